@@ -42,9 +42,54 @@ void pass_on(int signal, siginfo_t* details, void* context) {
   }
 }
 
+// Marking a place to jump back to costs more than copying a few words. This copy has no frame, so
+// after a fault it can simply go on in another function. Its stores are seen in order.
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+constexpr std::size_t kMostWordBytes = 64;
+
+[[gnu::naked]] bool copy_words(std::byte* /*to*/, const std::byte* /*from*/,
+                               std::size_t /*bytes*/) {
+  asm(R"(
+      xor %ecx, %ecx
+  1:  mov (%rsi,%rcx), %rax
+      mov %rax, (%rdi,%rcx)
+      add $8, %ecx
+      cmp %edx, %ecx
+      jb 1b
+      mov $1, %eax
+      ret
+  )");
+}
+
+bool leave_copy_words(void* context) {
+  constexpr std::uintptr_t kPastItsAccesses = 20;
+  greg_t& next = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP];
+  if (next - reinterpret_cast<std::uintptr_t>(copy_words) >= kPastItsAccesses) return false;
+  next = reinterpret_cast<greg_t>(+[] { return false; });
+  return true;
+}
+#else
+constexpr std::size_t kMostWordBytes = 0;
+bool copy_words(std::byte*, const std::byte*, std::size_t) { return false; }
+bool leave_copy_words(void*) { return false; }
+#endif
+
+bool is_a_few_words(std::size_t bytes) {
+  return bytes % 8 == 0 && bytes != 0 && bytes <= kMostWordBytes;
+}
+
 void on_fault(int signal, siginfo_t* details, void* context) {
-  if (recovery != nullptr && details->si_code > 0) siglongjmp(*recovery, 1);
+  if (details->si_code > 0) {
+    if (leave_copy_words(context)) return;
+    if (recovery != nullptr) siglongjmp(*recovery, 1);
+  }
   pass_on(signal, details, context);
+}
+
+// Out of line, so that it changes no variable of the function that a fault returns to.
+template <auto kAccess, class... Arguments>
+[[gnu::noinline]] void perform(Arguments... arguments) {
+  kAccess(arguments...);
 }
 
 // The arguments come in registers; a closure would come through memory, which is slower.
@@ -57,7 +102,7 @@ bool guarded(Arguments... arguments) {
   }
   recovery = &here;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  kAccess(arguments...);
+  perform<kAccess>(arguments...);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   recovery = nullptr;
   return true;
@@ -78,10 +123,14 @@ void guard_memory_accesses() {
 }
 
 bool guarded_copy(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (is_a_few_words(bytes)) return copy_words(to, from, bytes);
   return guarded<unguarded::copy>(to, from, bytes);
 }
 
 bool guarded_copy_tail_last(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (is_a_few_words(bytes) && reinterpret_cast<std::uintptr_t>(to) % 8 == 0) {
+    return copy_words(to, from, bytes);
+  }
   return guarded<unguarded::copy_tail_last>(to, from, bytes);
 }
 

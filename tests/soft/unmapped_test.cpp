@@ -70,6 +70,21 @@ TEST_F(AnyLinkUnmapped, SourceOfARead) {
               Failed(0, IBV_WC_REM_ACCESS_ERR));
 }
 
+// A few words are copied by other code than long messages are.
+TEST_F(AnyLinkUnmapped, SourceOfAShortSend) {
+  const HalfGone source{requester.device.pd()};
+  responder.qp.receive({0, {responder.buffer.segment(0, 16)}});
+  EXPECT_THAT(requester.run({.local = {source.segment(kSize / 2 - 8, 16)}}),
+              Failed(0, IBV_WC_LOC_PROT_ERR));
+}
+
+TEST_F(AnyLinkUnmapped, ReceiveOfAShortSend) {
+  const HalfGone sink{responder.device.pd()};
+  responder.qp.receive({1, {sink.segment(kSize / 2 - 8, 16)}});
+  EXPECT_THAT(requester.run(send_of(requester, 16)), Failed(0, IBV_WC_REM_OP_ERR));
+  EXPECT_THAT(responder.receives.next(), Failed(1, IBV_WC_LOC_PROT_ERR));
+}
+
 TEST_F(AnyLinkUnmapped, TargetOfAnAtomic) {
   const HalfGone target{responder.device.pd()};
   EXPECT_THAT(requester.run({.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
