@@ -13,6 +13,7 @@ class CompletionQueue;
 class Link;
 class QueuePair;
 class ReceiveQueue;
+struct Region;
 
 // Used only when an object is created.
 class Allocator {
@@ -71,6 +72,9 @@ class Observer {
   virtual void on_change(QueuePair& qp) = 0;
   virtual void on_failure(QueuePair& qp, Outcome outcome, const Reason& reason) = 0;
   virtual void on_drop(QueuePair& qp, const Reason& reason) = 0;
+  // A memory window has been bound, and is about to be unbound.
+  virtual void on_bound(const Region& /*window*/) {}
+  virtual void on_unbinding(const Region& /*window*/) {}
 
  protected:
   ~Observer() = default;

@@ -36,7 +36,10 @@ void point(Region& window, Region& region, std::uint64_t offset) {
 }  // namespace
 
 void Regions::unbind(Region& window) {
-  if (Region* const region = std::exchange(window.parent, nullptr)) --region->windows;
+  if (window.parent != nullptr) {
+    observer_.on_unbinding(window);
+    --std::exchange(window.parent, nullptr)->windows;
+  }
   window.grant = {.key = window.grant.key, .domain = window.grant.domain};
 }
 
@@ -72,6 +75,7 @@ Reason Regions::bind(const Binding& binding, Domain domain, std::uint32_t qp) {
   window->grant.length = binding.length;
   window->grant.access = binding.access & kRemoteAccess;
   window->grant.only_qp = type2 ? qp : 0;
+  observer_.on_bound(*window);
   return {};
 }
 

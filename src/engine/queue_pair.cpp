@@ -178,7 +178,7 @@ Reason QueuePair::check_origin(const wire::Header& header, const wire::Route* ro
   return {};
 }
 
-void QueuePair::receive(const wire::Packet& packet, const wire::Route* route) {
+[[gnu::noinline]] void QueuePair::receive(const wire::Packet& packet, const wire::Route* route) {
   ++counters_.packets_received;
   if (const Reason refused = check_origin(packet.header, route); failed(refused)) {
     drop(refused);
@@ -192,7 +192,7 @@ void QueuePair::receive(const wire::Packet& packet, const wire::Route* route) {
   }
 }
 
-void QueuePair::transmit() {
+[[gnu::noinline]] void QueuePair::transmit() {
   turn_left_ = kTurnPackets;
   entered_window_ = false;
   if (lost_completion_ && attributes_.state != QpState::kError) [[unlikely]] {
@@ -240,7 +240,7 @@ void QueuePair::complete(CompletionQueue& cq, const Completion& completion, bool
   engine_.make_ready(*this);
 }
 
-void QueuePair::drop(const Reason& reason) {
+[[gnu::cold, gnu::noinline]] void QueuePair::drop(const Reason& reason) {
   ++counters_.packets_dropped;
   observer().on_drop(*this, reason);
 }

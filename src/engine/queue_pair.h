@@ -40,6 +40,7 @@ class QueuePair {
   Status allocate();
 
   std::uint32_t number() const { return setup_.number; }
+  std::uint32_t serial() const { return serial_; }
   wire::Transport transport() const { return setup_.transport; }
   // With the sizes that the queues really have.
   const QpSetup& setup() const { return setup_; }

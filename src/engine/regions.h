@@ -119,6 +119,7 @@ class Regions {
  public:
   explicit Regions(const Environment& environment)
       : memory_{environment.memory},
+        observer_{environment.observer},
         randomness_{environment.randomness},
         table_{environment.allocator} {}
 
@@ -179,7 +180,7 @@ class Regions {
   static constexpr std::uint32_t kUserKeyBits = 8;
   static constexpr Refusal kUnmapped = "the memory behind key 0x%llx is no longer mapped";
 
-  static void unbind(Region& window);
+  void unbind(Region& window);
   static Reason check(const Region* region, const Segment& range, Domain domain, Access access,
                       std::uint32_t qp) {
     const Refusal refusal =
@@ -188,6 +189,7 @@ class Regions {
   }
 
   UserMemory& memory_;
+  Observer& observer_;
   Randomness& randomness_;
   Table<Region> table_;
 };

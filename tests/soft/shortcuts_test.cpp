@@ -149,6 +149,56 @@ INSTANTIATE_TEST_SUITE_P(Shortcuts, ShortcutsRefuse,
                                          BadAccess{"OtherDomain", 0, kAllAccess, true}),
                          testing::PrintToStringParamName());
 
+// A type 2 window onto 100 bytes of a region that is itself closed to peers.
+struct ShortcutsThroughAWindow : testing::Test, Pair {
+  void SetUp() override {
+    const ibv_mw_bind_info part{region.mr(), opening.address, 100, IBV_ACCESS_REMOTE_WRITE};
+    ASSERT_THAT(responder.run({.opcode = IBV_WR_BIND_MW,
+                               .key = opening.key,
+                               .window = window.get(),
+                               .bound_to = part}),
+                Succeeded(0));
+    fill(requester.buffer.bytes(), 1);
+    for (int round = 0; round < 20; ++round) {
+      ASSERT_TRUE(comes_to_use(kMapped, requester, write_of(requester, 100, opening)));
+    }
+    for (int round = 0; round < 20; ++round) requester.run(write_of(requester, 100, opening));
+    ASSERT_TRUE(holds_only(memory.bytes(), 5000, pattern(100, 1)));
+    std::ranges::fill(memory.bytes(), kBlank);
+  }
+
+  void expect_refused(const Endpoint& from, std::size_t size) const {
+    EXPECT_THAT(from.run(write_of(from, size, opening)), Failed(0, IBV_WC_REM_ACCESS_ERR));
+    EXPECT_TRUE(is_blank(memory.bytes()));
+  }
+
+  const Mappable memory{16 * kKiB};
+  const Region region{responder.device.pd(), memory.bytes(),
+                      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND};
+  Owned<ibv_mw> window = own(ibv_alloc_mw(responder.device.pd(), IBV_MW_TYPE_2), "ibv_alloc_mw");
+  const Remote opening{region.remote(5000).address, ibv_inc_rkey(window->rkey)};
+};
+
+TEST_F(ShortcutsThroughAWindow, EndAtItsEdge) { expect_refused(requester, 101); }
+
+TEST_F(ShortcutsThroughAWindow, EndWhenItIsInvalidated) {
+  ASSERT_THAT(responder.run({.opcode = IBV_WR_LOCAL_INV, .key = opening.key}), Succeeded(0));
+  expect_refused(requester, 100);
+}
+
+TEST_F(ShortcutsThroughAWindow, EndWhenItIsDeallocated) {
+  window.reset();
+  expect_refused(requester, 100);
+}
+
+TEST_F(ShortcutsThroughAWindow, ServeNoOtherQueuePair) {
+  Endpoint stranger;
+  Qp other{responder.device, responder.sends, responder.receives};
+  connect(stranger.qp, other);
+  fill(stranger.buffer.bytes(), 1);
+  expect_refused(stranger, 100);
+}
+
 // The child writes without pause, so some rounds revoke in the middle of its copy.
 void expect_no_write_after(const std::function<void(Endpoint&, Region&)>& revoke, Bytes memory) {
   constexpr int kRounds = 10;

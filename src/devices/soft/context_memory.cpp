@@ -148,7 +148,6 @@ void SoftContext::remove(Mr& mr) {
   objects_->mrs.destroy(mr);
 }
 
-// A window is not published, so peers on this host reach it through the ring.
 Result<ibv_mw*> SoftContext::create_mw(ibv_pd* pd, ibv_mw_type type) {
   if (host_->inherited()) return kInherited;
   if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2) return invalid("the types are 1 and 2");

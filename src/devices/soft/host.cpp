@@ -150,7 +150,8 @@ std::shared_ptr<local::Segment> Host::publish(const engine::Region& region) {
     // A region for local use is published only so that its SENDs can be lent. The pages of an
     // on-demand one are whichever are mapped at the time.
     const engine::Access access = region.grant.access;
-    if ((access & engine::kRemoteAccess) != 0 && (access & engine::kOnDemand) == 0) {
+    if ((access & (engine::kRemoteAccess | engine::kBindWindows)) != 0 &&
+        (access & engine::kOnDemand) == 0) {
       segment = make_mappable(region);
     }
     publisher_.publish(region, segment.get());

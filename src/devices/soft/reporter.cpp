@@ -102,6 +102,11 @@ void Reporter::on_drop(engine::QueuePair& pair, const engine::Reason& reason) {
   }
 }
 
+void Reporter::on_unbinding(const engine::Region& window) {
+  publisher_.withdraw(window, nullptr);
+  links_.hub.wait_for_shortcuts();
+}
+
 anyverbs_qp_counters public_counters(const engine::QueuePair& qp) {
   const engine::Link* const link = qp.attributes().link;
   const anyverbs_link kind = link == nullptr        ? ANYVERBS_LINK_NONE

@@ -21,6 +21,8 @@ class Reporter final : public engine::Observer {
   void on_failure(engine::QueuePair& pair, engine::Outcome outcome,
                   const engine::Reason& reason) override;
   void on_drop(engine::QueuePair& pair, const engine::Reason& reason) override;
+  void on_bound(const engine::Region& window) override { publisher_.publish_window(window); }
+  void on_unbinding(const engine::Region& window) override;
 
  private:
   void publish(const engine::QueuePair& pair, bool open_to_shortcuts);

@@ -9,7 +9,7 @@
 namespace anyverbs::soft::local {
 
 // Covers these messages, the ring and the directory.
-inline constexpr std::uint32_t kLayoutVersion = 2;
+inline constexpr std::uint32_t kLayoutVersion = 3;
 
 struct Message {
   enum class Kind : std::uint32_t {

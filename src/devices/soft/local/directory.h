@@ -17,25 +17,27 @@ namespace anyverbs::soft::local {
 
 // The part of a region that lies in a segment of shared memory.
 struct MappedPart {
-  std::uint64_t region_offset = 0;
   std::uint64_t length = 0;
   std::uint64_t segment_offset = 0;
+  std::uint32_t region_offset = 0;  // Less than a page.
+  std::uint32_t segment = 0;
 };
 
 struct alignas(64) RegionEntry {
   std::atomic<std::uint32_t> key;  // Stored last; zero if the entry is free.
   engine::Domain domain;
   engine::Access access;
-  std::uint32_t segment;
+  std::uint32_t only_qp;  // As in engine::Grant.
   std::uint64_t start;
   std::uint64_t length;
   std::uint64_t address;  // In the owner's process.
   MappedPart mapped;
 
   // The checks that `range` passes here are those of the owner's own table.
-  bool allows(const engine::Segment& range, engine::Domain user, engine::Access needed) const {
-    return engine::Grant{start, length, range.key, domain, access}.check(range, user, needed) ==
-           nullptr;
+  bool allows(const engine::Segment& range, engine::Domain user, engine::Access needed,
+              std::uint32_t qp) const {
+    const engine::Grant grant{start, length, range.key, domain, access, only_qp};
+    return grant.check(range, user, needed, qp) == nullptr;
   }
 };
 
@@ -70,7 +72,9 @@ struct Directory {
   std::uint64_t canary;               // Zero if the owner wants no kernel copies.
   std::atomic<std::uint32_t> paused;  // The owner is moving pages.
   alignas(64) std::array<std::array<std::atomic<QpEntry>, kBlockSize>, kMaxBlocksPerProcess> qps;
-  std::array<RegionEntry, kRegionEntries> regions;
+  // Of each queue pair that has an entry above.
+  std::array<std::array<std::atomic<std::uint32_t>, kBlockSize>, kMaxBlocksPerProcess> serials;
+  std::array<RegionEntry, kRegionEntries> regions;  // And bound windows.
 };
 static_assert(std::atomic<QpEntry>::is_always_lock_free);
 

@@ -10,8 +10,10 @@ MappedPart overlap(const engine::Region& region, const Segment& segment) {
   std::byte* const first = std::max(region.base, segment.range().data());
   std::byte* const end =
       std::min(region.base + region.grant.length, segment.range().data() + segment.range().size());
-  return {static_cast<std::uint64_t>(first - region.base), static_cast<std::uint64_t>(end - first),
-          static_cast<std::uint64_t>(first - segment.range().data())};
+  if (first >= end) return {};
+  return {static_cast<std::uint64_t>(end - first),
+          static_cast<std::uint64_t>(first - segment.range().data()),
+          static_cast<std::uint32_t>(first - region.base), segment.id()};
 }
 
 }  // namespace
@@ -38,6 +40,16 @@ void Publisher::publish(const engine::Region& region, const Segment* segment) {
     Offer& offer = offers_[segment->id()];
     offer = {segment, offer.regions + 1};
   }
+  enter(region, segment);
+}
+
+// The region outlasts the binding, and keeps the segment on offer.
+void Publisher::publish_window(const engine::Region& window) {
+  const RegionEntry* const parent = directory().find(window.parent->grant.key);
+  enter(window, parent != nullptr ? offered(parent->mapped.segment) : nullptr);
+}
+
+void Publisher::enter(const engine::Region& region, const Segment* segment) {
   const engine::Grant& grant = region.grant;
   for (std::uint32_t probe = 0; probe < Directory::kProbes; ++probe) {
     RegionEntry& entry = directory().regions[Directory::place(grant.key, probe)];
@@ -47,7 +59,7 @@ void Publisher::publish(const engine::Region& region, const Segment* segment) {
     entry.start = grant.start;
     entry.length = grant.length;
     entry.address = reinterpret_cast<std::uintptr_t>(region.base);
-    entry.segment = segment != nullptr ? segment->id() : 0;
+    entry.only_qp = grant.only_qp;
     entry.mapped = segment != nullptr ? overlap(region, *segment) : MappedPart{};
     entry.key.store(grant.key);
     return;
@@ -78,6 +90,7 @@ bool Publisher::update(std::uint32_t row, const engine::QueuePair& qp, bool open
         attributes.max_reads_in != 0 ? engine::kRemoteAccess : engine::kRemoteWrite;
     entry = {qp.setup().domain, attributes.remote_qp, attributes.access & served,
              static_cast<std::uint32_t>(std::bit_width(attributes.path_mtu))};
+    directory().serials[row][qp.number() % kBlockSize].store(qp.serial());
   }
   const QpEntry previous = directory().qps[row][qp.number() % kBlockSize].exchange(entry);
   return previous != entry && previous != QpEntry{};

@@ -19,6 +19,7 @@ class Publisher {
 
   // `segment` may be null. It is offered to peers for as long as a region uses it.
   void publish(const engine::Region& region, const Segment* segment);
+  void publish_window(const engine::Region& window);
   // True if that took the segment off offer.
   bool withdraw(const engine::Region& region, const Segment* segment);
   // Null if it is not on offer.
@@ -32,6 +33,8 @@ class Publisher {
     const Segment* segment = nullptr;
     std::uint32_t regions = 0;
   };
+
+  void enter(const engine::Region& region, const Segment* segment);
 
   os::Handle memory_;
   os::Mapping mapping_;

@@ -51,22 +51,24 @@ Shortcuts::Shortcuts(os::Mapping directory, std::uint32_t row, Ring& ring,
 const RegionEntry* Shortcuts::authorise(const engine::OneSided& operation) const {
   if (!directory_.lifeline.is_held() || directory_.paused.load() != 0) return nullptr;
   const engine::Access needed = engine::access_for(operation.operation);
-  const QpEntry qp = directory_.qps[row_][operation.destination_qp % kBlockSize].load();
+  const std::uint32_t column = operation.destination_qp % kBlockSize;
+  const QpEntry qp = directory_.qps[row_][column].load();
   if (qp.remote_qp != operation.source_qp || (needed & engine::kRemoteAccess & ~qp.access) != 0 ||
       operation.path_mtu != (1U << qp.path_mtu) / 2) {
     return nullptr;
   }
   const RegionEntry* const region = directory_.find(operation.target.key);
-  return region != nullptr && region->allows(operation.target, qp.domain, needed) ? region
-                                                                                  : nullptr;
+  if (region == nullptr) return nullptr;
+  const std::uint32_t serial = region->only_qp != 0 ? directory_.serials[row_][column].load() : 0;
+  return region->allows(operation.target, qp.domain, needed, serial) ? region : nullptr;
 }
 
 std::byte* Shortcuts::locate(const RegionEntry& region, const engine::Segment& target) {
   const MappedPart part = region.mapped;
   const std::uint64_t offset = target.address - region.start - part.region_offset;
   if (offset >= part.length || target.length > part.length - offset) return nullptr;
-  if (region.segment != selected_id_) [[unlikely]]
-    select_segment(region.segment);
+  if (part.segment != selected_id_) [[unlikely]]
+    select_segment(part.segment);
   const std::uint64_t at = part.segment_offset + offset;
   if (at >= selected_.size() || target.length > selected_.size() - at) return nullptr;
   return selected_.data() + at;
