@@ -1,7 +1,8 @@
 anyverbs_layer(wire FREESTANDING USES anyverbs_base
-  SOURCES crc32.cpp crc32_x86.cpp icrc.cpp network_header.cpp packet.cpp)
+  SOURCES crc32.cpp crc32_aarch64.cpp crc32_avx2.cpp crc32_avx512.cpp crc32_pclmul.cpp icrc.cpp
+          network_header.cpp packet.cpp)
 if(MINGW)
   # GCC spills AVX registers as if the stack were aligned for them, which on Windows it is not.
-  set_source_files_properties(crc32_x86.cpp PROPERTIES
+  set_source_files_properties(crc32_avx2.cpp crc32_avx512.cpp PROPERTIES
     COMPILE_OPTIONS "-fno-lto;-Wa,-muse-unaligned-vector-move")
 endif()

@@ -19,7 +19,7 @@ constexpr auto kTables = [] {
 }();
 
 template <class Word>
-std::uint32_t feed(std::uint32_t state, const std::byte* from) {
+std::uint32_t feed_word(std::uint32_t state, const std::byte* from) {
   const std::uint64_t word = load_little<Word>(from) ^ std::uint64_t{state};
   auto next = static_cast<std::uint32_t>(sizeof(Word) == 1 ? state >> 8 : 0);
 #pragma GCC unroll 8
@@ -29,23 +29,36 @@ std::uint32_t feed(std::uint32_t state, const std::byte* from) {
   return next;
 }
 
+std::uint32_t feed(std::uint32_t state, Bytes head, Bytes body) {
+  return crc32_by_table(crc32_by_table(state, head), body);
+}
+
+std::uint32_t feed_and_copy(std::uint32_t state, Bytes head, Bytes body, std::byte* to) {
+  if (!body.empty()) std::memcpy(to, body.data(), body.size());
+  return feed(state, head, {to, body.size()});
+}
+
+constexpr CrcKernel kTableKernel{feed, feed_and_copy};
+
 }  // namespace
 
 std::uint32_t crc32_by_table(std::uint32_t state, Bytes bytes) {
   const std::byte* from = bytes.data();
   const std::byte* const end = from + bytes.size();
-  for (; end - from >= 8; from += 8) state = feed<std::uint64_t>(state, from);
-  for (; end - from >= 4; from += 4) state = feed<std::uint32_t>(state, from);
-  for (; from != end; ++from) state = feed<std::uint8_t>(state, from);
+  for (; end - from >= 8; from += 8) state = feed_word<std::uint64_t>(state, from);
+  for (; end - from >= 4; from += 4) state = feed_word<std::uint32_t>(state, from);
+  for (; from != end; ++from) state = feed_word<std::uint8_t>(state, from);
   return state;
 }
 
+const CrcKernel* crc32_table_kernel() { return &kTableKernel; }
+
 CrcKernel fastest_crc32_kernel() {
-  for (const CrcKernel kernel :
-       {crc32_avx512_kernel(), crc32_vpclmul_kernel(), crc32_pclmul_kernel()}) {
-    if (kernel != nullptr) return kernel;
+  for (const CrcKernel* kernel : {crc32_avx512_kernel(), crc32_avx2_kernel(), crc32_pclmul_kernel(),
+                                  crc32_aarch64_kernel()}) {
+    if (kernel != nullptr) return *kernel;
   }
-  return crc32_by_table;
+  return kTableKernel;
 }
 
 }  // namespace anyverbs::wire

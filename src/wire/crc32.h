@@ -30,14 +30,28 @@ constexpr std::uint32_t crc_power(std::uint32_t base, std::uint32_t exponent) {
 }
 
 // Feeds `bytes` into the CRC register `state`. The caller inverts before and after.
-using CrcKernel = std::uint32_t (*)(std::uint32_t state, Bytes bytes);
-
 std::uint32_t crc32_by_table(std::uint32_t state, Bytes bytes);
 
+// The CRC as one kind of CPU does it best.
+struct CrcKernel {
+  // A longer head still gives the right CRC, but slowly.
+  static constexpr std::size_t kFastHeadBytes = 128;
+
+  // Feeds `head` and then `body` into `state`. Either may be empty.
+  std::uint32_t (*feed)(std::uint32_t state, Bytes head, Bytes body);
+
+  // The same, and copies `body` to `to`, which must not overlap either piece. The CRC is that of
+  // the copy even if `body` changes meanwhile.
+  std::uint32_t (*feed_and_copy)(std::uint32_t state, Bytes head, Bytes body, std::byte* to);
+};
+
+const CrcKernel* crc32_table_kernel();
+
 // Each is null unless this CPU can run it.
-CrcKernel crc32_pclmul_kernel();
-CrcKernel crc32_vpclmul_kernel();
-CrcKernel crc32_avx512_kernel();
+const CrcKernel* crc32_pclmul_kernel();
+const CrcKernel* crc32_avx2_kernel();
+const CrcKernel* crc32_avx512_kernel();
+const CrcKernel* crc32_aarch64_kernel();
 
 CrcKernel fastest_crc32_kernel();
 

@@ -57,7 +57,7 @@ std::uint32_t Icrc::compute(const Envelope& envelope, std::uint16_t ipv4_id, Byt
     append(opcode_and_pkey << 32 | qp_and_psn >> 32);
     append(static_cast<std::uint32_t>(qp_and_psn));
   }
-  return ~kernel_(crc32_by_table(kStartState, {headers.data(), end}), packet.subspan(kBthBytes));
+  return ~kernel_.feed(kStartState, {headers.data(), end}, packet.subspan(kBthBytes));
 }
 
 std::optional<std::uint16_t> Icrc::find_id(const Envelope& envelope, std::uint16_t likely_id,

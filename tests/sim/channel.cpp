@@ -91,7 +91,7 @@ void Channel::deliver() {
 void Channel::arrive(const Datagram& datagram) {
   static const wire::CrcKernel kCrc = wire::fastest_crc32_kernel();
   wire::Bytes bytes = datagram.bytes;
-  digest_ = Random{digest_ ^ now_ ^ std::uint64_t{kCrc(0, bytes)} << 32}.next();
+  digest_ = Random{digest_ ^ now_ ^ std::uint64_t{kCrc.feed(0, {}, bytes)} << 32}.next();
 
   if (!traits().local) {
     if (!icrc_.verify(datagram.envelope, 0, bytes)) {
