@@ -2,8 +2,8 @@
 # The Debian packages that the other scripts need, and how they are installed. Sourced.
 
 build_packages=(cmake g++ libcli11-dev libfmt-dev ninja-build nlohmann-json3-dev)
-test_build_packages=(libbenchmark-dev libgmock-dev libgtest-dev libibverbs-dev librapidcheck-dev
-    librdmacm-dev)
+test_build_packages=(libbenchmark-dev libdeflate-dev libgmock-dev libgtest-dev libibverbs-dev
+    librapidcheck-dev librdmacm-dev valgrind)
 program_packages=(fio ibverbs-providers ibverbs-utils libfabric-bin libopenmpi-dev openmpi-bin
     perftest python3-pyverbs qperf rdmacm-utils ucx-utils)
 rig_packages=(busybox-static cpio iproute2 kmod nftables procps python3-pytest qemu-system-x86 strace
@@ -47,6 +47,11 @@ install_for_tests() {
     install_packages "${build_packages[@]}" "${test_build_packages[@]}" \
         "${program_packages[@]}" "${rig_packages[@]}" \
         "${windows_build_packages[@]}" "${windows_test_packages[@]}"
+}
+
+install_for_bench() {
+    install_packages "${build_packages[@]}" "${test_build_packages[@]}" "${rig_packages[@]}" \
+        ibverbs-providers perftest ucx-utils
 }
 
 # clang-tidy compiles the tests too, so it needs their headers.
