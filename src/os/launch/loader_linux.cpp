@@ -60,7 +60,7 @@ std::optional<std::filesystem::path> library_loaded_by(const std::filesystem::pa
   if (error) return {};
 
   const std::string listing = list_libraries(file, library_path);
-  const std::string label = "\t" + std::string{soname} + " => ";
+  const std::string label = std::string{"\t"}.append(soname).append(" => ");
   const std::size_t at = listing.find(label);
   if (at == std::string::npos) return {};
   std::string_view line = std::string_view{listing}.substr(at + label.size());
