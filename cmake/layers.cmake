@@ -30,6 +30,8 @@ if(ANYVERBS_SANITIZE)
   add_compile_options(-fsanitize=${ANYVERBS_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ANYVERBS_SANITIZE})
+  # ThreadSanitizer ignores fences. Ours order memory between processes, which it cannot see anyway.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 endif()
 
 # anyverbs_layer(<name> [FREESTANDING] [SOURCES <file>...] [USES <target>...])

@@ -16,6 +16,12 @@ if(WIN32)
     rdmacm
     soft
   )
+elseif(CMAKE_CROSSCOMPILING)
+  # For another CPU, under qemu-user: the suites that need no other library or program of its kind.
+  include(googletest.cmake)
+  set(ON_ANYVERBS
+    ${CMAKE_CROSSCOMPILING_EMULATOR} -E LD_LIBRARY_PATH=${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  set(suites conformance soft unit)
 else()
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)

@@ -1,3 +1,12 @@
+# Debian's RapidCheck is for the build machine's CPU.
+if(CMAKE_CROSSCOMPILING)
+  add_executable(crc_tests crc32_test.cpp)
+  target_include_directories(crc_tests PRIVATE ../sim)
+  target_link_libraries(crc_tests PRIVATE anyverbs_wire GTest::gtest_main)
+  add_test(NAME unit.crc COMMAND crc_tests)
+  return()
+endif()
+
 add_executable(unit_tests
   crc32_test.cpp icrc_test.cpp list_test.cpp packet_test.cpp psn_test.cpp regions_test.cpp
   table_test.cpp timers_test.cpp window_test.cpp)

@@ -1,0 +1,1 @@
+"""What scripts/bench runs: measures each row of docs/performance.md, and writes the tables."""

@@ -1,0 +1,167 @@
+"""Every row of docs/performance.md: how it is measured, beside what, and its goal."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from figures import tools
+from figures.places import Lab, Place
+from figures.tools import BANDWIDTH, LATENCY, RATE, Load
+from rig.guest import Guest
+
+Goals = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    unit: str
+    goals: Goals  # As in Result.
+    run_round: Callable[[], list[float]]
+    # Fewer serve where a count is exact, or where a round is itself a median of alternate slices.
+    most_rounds: int | None = None
+
+
+def _perftest(
+    lab: Lab, name: str, title: str, command: str, load: Load, goals: dict[str, float]
+) -> Row:
+    """A goal is against a test of UCX's, or else against one of floors.cpp."""
+
+    def place() -> Place:
+        if name.startswith("mtu1500"):
+            return lab.two_hosts_mtu_1500
+        return lab.two_hosts if name.startswith("wire") else lab.one_host
+
+    def reference(which: str) -> float:
+        if which.startswith("UCX "):
+            return tools.ucx(place(), load, which.removeprefix("UCX "))
+        return float(place().run_on_both(lab.program("floors"), which))
+
+    def run_round() -> list[float]:
+        theirs = [reference(which) for which in goals]
+        launch = (lab.program("anyverbs"), "run", *command.split())
+        return [tools.perftest(place(), load, *launch), *theirs]
+
+    return Row(name, title, load.unit, dict(goals), run_round)
+
+
+def _latency(iterations: int) -> Load:
+    return Load(LATENCY, 8, iterations)
+
+
+def _rate(iterations: int) -> Load:
+    return Load(RATE, 8, iterations)
+
+
+def _bandwidth(iterations: int) -> Load:
+    return Load(BANDWIDTH, 65536, iterations)
+
+
+# fmt: off
+_ONE_HOST = (
+    ("local-send-latency", "SEND latency, 8 B",
+     "ib_send_lat", _latency(100_000), {"UCX tag_lat": 1.0}),
+    ("local-send-rate", "SEND rate, 8 B",
+     "ib_send_bw", _rate(3_000_000), {"UCX tag_bw": 1.0}),
+    ("local-send-bandwidth", "SEND bandwidth, 64 KiB",
+     "ib_send_bw", _bandwidth(40_000), {"UCX tag_bw": 1.1}),
+    ("local-write-bandwidth", "WRITE bandwidth, 64 KiB",
+     "ib_write_bw", _bandwidth(40_000), {"process_vm_writev_64k": 0.85}),
+    ("mapped-write-latency", "Zero-copy WRITE latency, 8 B",
+     "--zero-copy ib_write_lat", _latency(100_000), {"UCX ucp_put_lat": 1.3}),
+    ("mapped-write-rate", "Zero-copy WRITE rate, 8 B",
+     "--zero-copy ib_write_bw", _rate(5_000_000), {"UCX ucp_put_bw": 0.4}),
+    ("mapped-write-bandwidth", "Zero-copy WRITE bandwidth, 64 KiB",
+     "--zero-copy ib_write_bw", _bandwidth(100_000), {"memcpy_64k": 0.85}),
+)
+_TWO_HOSTS = (
+    ("wire-send-latency", "SEND latency, 8 B",
+     "ib_send_lat", _latency(20_000), {"UCX tag_lat": 0.9, "udp_one_way": 1.4}),
+    ("wire-write-latency", "WRITE latency, 8 B",
+     "ib_write_lat", _latency(10_000), {"udp_one_way": 1.6}),
+    ("wire-send-rate", "SEND rate, 8 B",
+     "ib_send_bw", _rate(400_000), {"UCX tag_bw": 10.0}),
+    ("wire-write-bandwidth", "WRITE bandwidth, 64 KiB",
+     "ib_write_bw", _bandwidth(15_000), {"UCX tag_bw": 1.0, "udp_gso_4096": 0.5}),
+    ("wire-read-bandwidth", "READ bandwidth, 64 KiB",
+     "ib_read_bw", _bandwidth(15_000), {"udp_gso_4096": 0.5}),
+    ("mtu1500-write-bandwidth", "WRITE bandwidth, 64 KiB, MTU 1500",
+     "ib_write_bw", _bandwidth(15_000), {"udp_gso_1024": 0.45}),
+)
+# The names are scale/main.cpp's.
+_SCALE: tuple[tuple[str, str, str, Goals], ...] = (
+    ("idle-qps", "Latency beside 10,000 idle QPs", LATENCY, {"none": 1.1}),
+    ("idle-regions", "Latency beside 10,000 regions", LATENCY, {"none": 1.1}),
+    ("idle-peers", "Latency beside 50 idle peers", LATENCY, {"none": 1.1}),
+    ("active-writes", "WRITE bandwidth of 1,000 QPs", BANDWIDTH, {"one QP": 0.7}),
+    ("active-sends", "SEND bandwidth of 1,000 QPs", BANDWIDTH, {"one QP": 0.7}),
+    ("threads", "WRITE rate of two threads", RATE, {"one thread": 1.6}),
+    ("connect-verbs", "Connecting 10,000 QPs by verbs", "ms", {"1,000 QPs": 12}),
+    ("connect-rdmacm", "Connecting 10,000 QPs by rdmacm", "ms", {"1,000 QPs": 12}),
+    ("idle-memory", "Memory of an idle QP", "KiB", {"": 16}),
+    ("idle-cpu", "CPU time of an idle process, 1,000 QPs", "%", {"": 0.1}),
+)
+# fmt: on
+
+
+def _direct(lab: Lab) -> Iterator[Row]:
+    def count() -> list[float]:
+        programs = ("write-instructions-direct-soft", "write-instructions")
+        return [tools.instructions(lab.one_host, lab.program(each)) for each in programs]
+
+    def rate() -> list[float]:
+        peer = tools.ucx(lab.one_host, _rate(5_000_000), "ucp_put_bw")
+        ordinary = tools.write_rate(lab.one_host, lab.program("anyverbs"))
+        return [tools.write_rate(lab.one_host, lab.program("anyverbs-direct-soft")), peer, ordinary]
+
+    title = "An 8 B WRITE and its completion"
+    yield Row("direct-instructions", title, "instructions", {"ordinary build": 0.7}, count, 1)
+    goals: Goals = {"UCX ucp_put_bw": 1.0, "ordinary build": None}
+    yield Row("direct-write-rate", "WRITE rate, 8 B", RATE, goals, rate)
+
+
+def _icrc(lab: Lab, kib: int) -> Row:
+    def run_round() -> list[float]:
+        program = lab.program("crc-beside-libdeflate")
+        return tools.numbers(lab.one_host.run(program, str(1024 * kib)))
+
+    return Row(f"icrc-{kib}k", f"CRC-32 of {kib} KiB", BANDWIDTH, {"libdeflate": 1.0}, run_round)
+
+
+def _scale(lab: Lab, link: str) -> Iterator[Row]:
+    def row(figure: str, title: str, unit: str, goals: Goals) -> Row:
+        def run_round() -> list[float]:
+            place = lab.one_host if link == "local" else lab.two_hosts
+            return tools.numbers(place.run_on_both(lab.program("scale"), figure))
+
+        most_rounds = 1 if "" in goals else None if figure.startswith("connect") else 3
+        return Row(f"scale-{link}-{figure}", title, unit, goals, run_round, most_rounds)
+
+    # On the wire the target needs a core, which leaves none for a second thread.
+    return (row(*each) for each in _SCALE if link == "local" or each[0] != "threads")
+
+
+def _guest(lab: Lab) -> Iterator[Row]:
+    def row(name: str, title: str, tool: str, load: Load, goal: float) -> Row:
+        def run_round() -> list[float]:
+            command = (tool, "-x", str(Guest.GID_INDEX_IPV4), "-d")
+            theirs = tools.perftest(lab.guest, load, *command, Guest.DEVICE)
+            launch = (lab.program("anyverbs"), "run")
+            return [tools.perftest(lab.guest, load, *launch, *command, "av_eth0"), theirs]
+
+        return Row(name, title, load.unit, {"rxe": goal}, run_round, 3)
+
+    yield row("guest-send-latency", "SEND latency, 8 B", "ib_send_lat", _latency(2000), 1 / 5)
+    yield row("guest-write-bandwidth", "WRITE bandwidth, 64 KiB", "ib_write_bw", _bandwidth(500), 5)
+
+
+def tables(lab: Lab) -> dict[str, list[Row]]:
+    return {
+        "one-host": [_perftest(lab, *each) for each in _ONE_HOST],
+        "two-hosts": [_perftest(lab, *each) for each in _TWO_HOSTS],
+        "direct": list(_direct(lab)),
+        "icrc": [_icrc(lab, kib) for kib in (1, 4)],
+        "scale-local": list(_scale(lab, "local")),
+        "scale-wire": list(_scale(lab, "wire")),
+        "guest": list(_guest(lab)),
+    }
