@@ -24,4 +24,5 @@ set(package ${PROJECT_BINARY_DIR}/package)
 configure_file(cmake/package_config.cmake.in ${package}/AnyVerbsConfig.cmake @ONLY)
 write_basic_package_version_file(${package}/AnyVerbsConfigVersion.cmake
                                  COMPATIBILITY SameMinorVersion)
+install(FILES cmake/direct.cmake DESTINATION lib/cmake/AnyVerbs)
 install(DIRECTORY ${package}/ DESTINATION lib/cmake/AnyVerbs)

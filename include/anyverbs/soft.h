@@ -11,7 +11,10 @@ extern "C" {
 
 struct ibv_device;
 
-/* As ibv_get_device_list. Release the list with ibv_free_device_list. */
+/*
+ * As ibv_get_device_list. Release the list with ibv_free_device_list. Code that is built with
+ * ANYVERBS_DIRECT=netdirect must not post to or poll these devices.
+ */
 struct ibv_device** anyverbs_get_soft_device_list(int* num_devices);
 
 /* For rdma_set_option. */

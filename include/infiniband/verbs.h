@@ -16,6 +16,7 @@
 #include <infiniband/verbs/completion_ex.h>
 #include <infiniband/verbs/context.h>
 #include <infiniband/verbs/counters.h>
+#include <infiniband/verbs/data_path.h>
 #include <infiniband/verbs/device.h>
 #include <infiniband/verbs/domain.h>
 #include <infiniband/verbs/event.h>

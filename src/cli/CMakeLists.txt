@@ -1,19 +1,11 @@
 add_subdirectory(../os/launch launch)
 
-add_executable(anyverbs
+add_library(anyverbs_commands OBJECT
   check.cpp devices.cpp entry_${ANYVERBS_OS}.cpp inventory.cpp json.cpp main.cpp
   nd_${ANYVERBS_OS}.cpp run.cpp)
-set(perf_sources
-  perf/client.cpp perf/connection.cpp perf/control.cpp perf/endpoint.cpp perf/options.cpp
-  perf/plan.cpp perf/protocol.cpp perf/report.cpp perf/server.cpp perf/traffic_client.cpp
-  perf/traffic_server.cpp)
-target_sources(anyverbs PRIVATE ${perf_sources})
-# As one unit they read their headers once, and the loops can inline what the other files define.
-set_source_files_properties(${perf_sources} PROPERTIES UNITY_GROUP perf)
-set_target_properties(anyverbs PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-target_compile_definitions(anyverbs PRIVATE ANYVERBS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(anyverbs PRIVATE ibverbs rdmacm anyverbs_launch anyverbs_support)
-set_target_properties(anyverbs PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
+target_compile_definitions(anyverbs_commands PUBLIC ANYVERBS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(anyverbs_commands PUBLIC ibverbs rdmacm anyverbs_launch anyverbs_support)
+set_target_properties(anyverbs_commands PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
 # These hold the large header-only libraries. Optimising them would take longer than all the rest.
 set_source_files_properties(check.cpp json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -Og)
 
@@ -28,28 +20,45 @@ if(CMAKE_CROSSCOMPILING)
               PATHS /usr/local/include /usr/include NO_CMAKE_FIND_ROOT_PATH)
     file(CREATE_LINK ${ANYVERBS_${folder}_INCLUDE_DIR}/${folder} ${view}/${folder} SYMBOLIC)
   endforeach()
-  target_include_directories(anyverbs SYSTEM PRIVATE ${view})
-  target_compile_definitions(anyverbs PRIVATE FMT_HEADER_ONLY)
+  target_include_directories(anyverbs_commands SYSTEM PUBLIC ${view})
+  target_compile_definitions(anyverbs_commands PUBLIC FMT_HEADER_ONLY)
 else()
   find_package(CLI11 REQUIRED)
   find_package(fmt REQUIRED)
   find_package(nlohmann_json REQUIRED)
-  target_link_libraries(anyverbs PRIVATE
+  target_link_libraries(anyverbs_commands PUBLIC
     CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 endif()
 
 if(WIN32)
-  target_link_libraries(anyverbs PRIVATE anyverbs_catalog)
-  target_link_options(anyverbs PRIVATE -municode)  # For wmain.
-  return()
+  target_link_libraries(anyverbs_commands PUBLIC anyverbs_catalog)
 endif()
 
-# `anyverbs run` preloads this too.
-add_dependencies(anyverbs anyverbs_sysfs)
+# The commands, and `anyverbs perf` built against `verbs`.
+function(add_command_line name verbs)
+  add_executable(${name} ${ARGN}
+    perf/client.cpp perf/connection.cpp perf/control.cpp perf/endpoint.cpp perf/options.cpp
+    perf/plan.cpp perf/protocol.cpp perf/report.cpp perf/server.cpp perf/traffic_client.cpp
+    perf/traffic_server.cpp)
+  target_link_libraries(${name} PRIVATE anyverbs_commands ${verbs})
+  # As one unit they read their headers once, and the loops can inline what the other files define.
+  set_target_properties(${name} PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
+  if(WIN32)
+    target_link_options(${name} PRIVATE -municode)  # For wmain.
+    return()
+  endif()
 
-# bin and lib can be copied anywhere together. The second entry serves where there is no /proc,
-# which $ORIGIN needs. As a DT_RPATH, both beat another libibverbs in LD_LIBRARY_PATH.
-set_target_properties(anyverbs PROPERTIES
-  BUILD_WITH_INSTALL_RPATH ON
-  INSTALL_RPATH "$ORIGIN/../lib;${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
-target_link_options(anyverbs PRIVATE "LINKER:--disable-new-dtags")
+  # `anyverbs run` preloads this too.
+  add_dependencies(${name} anyverbs_sysfs)
+  # bin and lib can be copied anywhere together. The second entry serves where there is no /proc,
+  # which $ORIGIN needs. As a DT_RPATH, both beat another libibverbs in LD_LIBRARY_PATH.
+  set_target_properties(${name} PROPERTIES
+    BUILD_WITH_INSTALL_RPATH ON
+    INSTALL_RPATH "$ORIGIN/../lib;${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+  target_link_options(${name} PRIVATE "LINKER:--disable-new-dtags")
+endfunction()
+
+add_command_line(anyverbs anyverbs::verbs)
+# To measure the direct build beside the ordinary one.
+add_command_line(anyverbs-direct-soft anyverbs::direct_soft EXCLUDE_FROM_ALL)

@@ -61,6 +61,8 @@ class CompletionQueue {
 
   // False if the queue has overflowed, which is for good.
   [[nodiscard]] bool push(const Completion& completion, bool solicited) {
+    if (shared_) [[unlikely]]
+      observer_.before_completion(*this);
     if (overflowed_ || tail_ - head_ == capacity()) [[unlikely]]
       return overflow();
     if (clock_ != nullptr) [[unlikely]]
@@ -73,6 +75,12 @@ class CompletionQueue {
   // Asks for one notification, of a completion that is added later.
   void arm(bool solicited_only);
   bool armed() const { return wanted_ != Wanted::kNothing; }
+
+  // How many completions the host may keep on its side, where they get no time and no notification.
+  std::uint32_t room_to_share() const {
+    return overflowed_ || armed() || clock_ != nullptr ? 0 : capacity() - (tail_ - head_);
+  }
+  void set_shared(bool shared) { shared_ = shared; }
 
  private:
   enum class Wanted : std::uint8_t { kNothing, kSolicited, kAny };
@@ -88,6 +96,7 @@ class CompletionQueue {
   std::uint32_t tail_ = 0;
   Wanted wanted_ = Wanted::kNothing;
   bool overflowed_ = false;
+  bool shared_ = false;
 };
 
 }  // namespace anyverbs::engine

@@ -61,14 +61,18 @@ enum class QpEvent : std::uint8_t {
   kDrained,
 };
 
-// Is told what happens. It must not call back into the engine.
+// Is told what happens. It must not call back into the engine, but to report what it has done
+// itself (QueuePair::complete_for_host).
 class Observer {
  public:
   virtual void on_notification(CompletionQueue& cq) = 0;
+  // A completion is about to join a queue that is shared with the host.
+  virtual void before_completion(CompletionQueue& /*cq*/) {}
   virtual void on_overflow(CompletionQueue& cq) = 0;
   virtual void on_limit_reached(ReceiveQueue& shared_queue) = 0;
   virtual void on_event(QueuePair& qp, QpEvent event) = 0;
-  // The queue pair's state or attributes changed.
+  // The queue pair's state or attributes are about to change, and have changed.
+  virtual void before_change(QueuePair& /*qp*/) {}
   virtual void on_change(QueuePair& qp) = 0;
   virtual void on_failure(QueuePair& qp, Outcome outcome, const Reason& reason) = 0;
   virtual void on_drop(QueuePair& qp, const Reason& reason) = 0;

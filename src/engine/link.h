@@ -59,6 +59,9 @@ struct ShortcutWork {
   std::uint64_t original = 0;  // What the atomic found.
 };
 
+// A long copy goes in parts, so that other queue pairs get their turns.
+inline constexpr std::uint32_t kShortcutPartBytes = 1U << 20;
+
 enum class Shortcut : std::uint8_t { kNone, kMapped, kKernelCopy };
 
 class Link {

@@ -37,6 +37,7 @@ Status QueuePair::modify(const QpChange& change) {
   if (draining_ && next->state == QpState::kDraining) {
     return invalid("the send queue has not drained yet");
   }
+  observer().before_change(*this);
   if (next->state == QpState::kError) {
     fail(QpState::kError);
     return {};
@@ -88,6 +89,7 @@ void QueuePair::reset() {
 }
 
 void QueuePair::close() {
+  observer().before_change(*this);
   reset();
   for (CompletionQueue* const cq : {setup_.send_cq, setup_.receive_cq}) {
     if (cq != nullptr) cq->disown(IsFrom{number()});
@@ -97,6 +99,7 @@ void QueuePair::close() {
 }
 
 [[gnu::cold, gnu::noinline]] void QueuePair::fail(QpState state) {
+  observer().before_change(*this);
   const QpState previous = std::exchange(attributes_.state, state);
   if (previous == state) return;
   draining_ = false;
@@ -152,6 +155,21 @@ void QueuePair::start_sending() {
   }
   responder_.note_reply();
   if (requester_.unfinished() != 0) transmit();
+}
+
+void QueuePair::count_for_host(Shortcut route, std::uint64_t operations, std::uint64_t bytes) {
+  (route == Shortcut::kMapped ? counters_.mapped_operations : counters_.kernel_copies) +=
+      operations;
+  counters_.messages_sent += operations;
+  counters_.bytes_sent += bytes;
+}
+
+void QueuePair::complete_for_host(std::uint64_t id, Completed what, std::uint32_t length) {
+  complete(*setup_.send_cq, {.id = id,
+                             .qp_number = number(),
+                             .length = length,
+                             .what = what,
+                             .held_places = requester_.queue().hold_place()});
 }
 
 Reason QueuePair::check_origin(const wire::Header& header, const wire::Route* route) const {

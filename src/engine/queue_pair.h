@@ -76,6 +76,11 @@ class QueuePair {
   }
   void start_sending();
 
+  // After run_at_once(), and until the next post or change, the host may run such requests itself.
+  std::uint32_t send_queue_room() const { return requester_.queue().room(); }
+  void count_for_host(Shortcut route, std::uint64_t operations, std::uint64_t bytes);
+  void complete_for_host(std::uint64_t id, Completed what, std::uint32_t length);
+
  private:
   friend class Engine;
   friend class Requester;

@@ -6,8 +6,6 @@
 namespace anyverbs::engine {
 namespace {
 
-// A long copy goes in parts, so that other queue pairs get their turns.
-constexpr std::uint32_t kPartBytes = 1U << 20;
 // Past this length, waiting a round trip for the shortcut beats copying twice.
 constexpr std::uint32_t kWorthWaitingBytes = 16 * 1024;
 
@@ -24,7 +22,7 @@ bool Requester::run_at_once(const SendRequest& request, const Segment& local) {
   const QpAttributes& attributes = qp_.attributes_;
   if (!queue_.empty() || queue_.full() || attributes.state != QpState::kReadyToSend ||
       qp_.transport() != wire::Transport::kRc || !attributes.link->traits().local ||
-      local.length == 0 || local.length > kPartBytes || qp_.responder_.holds_ack()) {
+      local.length == 0 || local.length > kShortcutPartBytes || qp_.responder_.holds_ack()) {
     return false;
   }
 
@@ -79,7 +77,7 @@ Requester::Attempt Requester::try_shortcut(Send& send) {
   }
   if (queue_.empty()) return Attempt::kWait;  // It failed, and the queue was flushed.
 
-  const std::uint32_t part = std::min(kPartBytes, send.length - shortcut_offset_);
+  const std::uint32_t part = std::min(kShortcutPartBytes, send.length - shortcut_offset_);
   qp_.count_step(1 + part / (16 * 1024));
   shortcut_offset_ += part;
   if (shortcut_offset_ == send.length) {
@@ -92,7 +90,7 @@ Requester::Attempt Requester::try_shortcut(Send& send) {
 }
 
 Shortcut Requester::copy_part(const Send& send, const OneSided& operation) {
-  const std::uint32_t length = std::min(kPartBytes, send.length - shortcut_offset_);
+  const std::uint32_t length = std::min(kShortcutPartBytes, send.length - shortcut_offset_);
   Pieces pieces;
   if (send.is_inline) {
     pieces.add(queue_.inline_data(next_), length);

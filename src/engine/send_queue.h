@@ -118,6 +118,7 @@ class SendQueue {
   std::uint32_t tail() const { return tail_; }
   bool empty() const { return head_ == tail_; }
   bool full() const { return tail_ - head_ + unpolled_ >= shape_.depth; }
+  std::uint32_t room() const { return full() ? 0 : shape_.depth - (tail_ - head_ + unpolled_); }
   // For the completion of a request that is leaving the queue.
   std::uint32_t* hold_place() { return &++unpolled_; }
   void pop() { ++head_; }

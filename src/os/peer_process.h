@@ -20,6 +20,8 @@ class Lifeline {
   void hold();
   void let_go();
   bool is_held() const;
+  // It stays the same while the lifeline is held.
+  const std::uint32_t* word() const { return state_.data(); }
 
  private:
   alignas(8) std::array<std::uint32_t, 16> state_;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "call.h"
+#include "direct_build.h"
 #include "netdirect/netdirect.h"
 #include "soft/soft.h"
 #include "support/caller_errno.h"
@@ -60,13 +61,14 @@ Result<ibv_device**> list_chosen(int& count) {
   auto cards = std::make_unique<Cards>();
   std::vector<ibv_device*> found{cards->devices().begin(), cards->devices().end()};
   if (listing_for_system) return to_list(found, std::move(cards), count);
+  if (!may_list(DeviceKind::kSystem)) found.clear();
 
   std::vector<DeviceName> names;
   names.reserve(found.size());
   for (const ibv_device* card : found) names.push_back({card->name, DeviceKind::kSystem});
   Error failure;
   for (const Source& source : kSources) {
-    if (rules_out(settings().devices, source.kind)) continue;
+    if (rules_out(settings().devices, source.kind) || !may_list(source.kind)) continue;
     const Result<std::vector<Device*>> devices = source.devices();
     if (!devices) {
       failure = devices.error();
@@ -81,6 +83,7 @@ Result<ibv_device**> list_chosen(int& count) {
 
   const DeviceChoice choice = choose_devices(settings().devices, names);
   explain(choice);
+  for (const std::size_t at : choice.chosen) note_listed(names[at].kind);
   std::vector<ibv_device*> chosen(choice.chosen.size());
   std::ranges::transform(choice.chosen, chosen.begin(), [&](std::size_t at) { return found[at]; });
   return to_list(chosen, std::move(cards), count);

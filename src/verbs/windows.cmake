@@ -4,7 +4,8 @@ target_sources(ibverbs PRIVATE runtimes_windows.cpp waiting_windows.cpp)
 target_link_libraries(ibverbs PRIVATE anyverbs_os)
 
 set(include ${PROJECT_SOURCE_DIR}/include)
-file(GLOB headers ${include}/infiniband/verbs/*.h ${include}/anyverbs/*.h)
+file(GLOB headers ${include}/infiniband/verbs/*.h ${include}/anyverbs/*.h
+     ${include}/anyverbs/direct/start.h)
 anyverbs_dll(ibverbs
   DESCRIPTION "RDMA verbs"
   VERSION_SCRIPT ${CMAKE_CURRENT_SOURCE_DIR}/libibverbs.map.in

@@ -41,6 +41,15 @@ class Compilers(unittest.TestCase):
     def test_older_c(self) -> None:
         self.compile("gcc", "-Wall", "-Werror", languages=[("c", "gnu89"), ("c", "c99")])
 
+    def test_the_direct_build(self) -> None:
+        self.compile("gcc", "-DANYVERBS_DIRECT=soft", *STRICT)
+        self.compile("clang", "-DANYVERBS_DIRECT=soft", *STRICT)
+        self.compile("gcc", "-DANYVERBS_DIRECT=soft", "-Werror", languages=[("c", "gnu89")])
+
+    def test_the_direct_build_for_no_such_device(self) -> None:
+        with self.assertRaisesRegex(AssertionError, "must be soft or netdirect"):
+            self.compile("gcc", "-DANYVERBS_DIRECT=mlx5")
+
     def test_under_the_distributions_other_headers(self) -> None:
         others = ["infiniband/sa.h", "infiniband/mlx5dv.h", "infiniband/efadv.h"]
         self.compile(

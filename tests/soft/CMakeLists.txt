@@ -1,7 +1,7 @@
 add_executable(anyverbs-soft-tests
   main.cpp child_${ANYVERBS_OS}.cpp common.cpp
-  any_link_test.cpp footprint_${ANYVERBS_OS}_test.cpp multicast_test.cpp shortcuts_test.cpp
-  unmapped_test.cpp port_${ANYVERBS_OS}_test.cpp)
+  any_link_test.cpp express_test.cpp footprint_${ANYVERBS_OS}_test.cpp multicast_test.cpp
+  shortcuts_test.cpp unmapped_test.cpp port_${ANYVERBS_OS}_test.cpp)
 if(WIN32)
   target_sources(anyverbs-soft-tests PRIVATE pipes_windows_test.cpp)
 else()
@@ -21,10 +21,10 @@ endfunction()
 
 if(WIN32)
   # Wine's WriteProcessMemory ignores the protection of pages.
-  add_soft_run(local AnyLink*:Shortcuts*:LocalMulticast*:Pipes*:Sections*-AnyLinkUnmapped*)
+  add_soft_run(local AnyLink*:Express*:Shortcuts*:LocalMulticast*:Pipes*:Sections*-AnyLinkUnmapped*)
   add_soft_run(local-ring AnyLinkUnmapped* ANYVERBS_KERNEL_COPY=off)
 else()
-  add_soft_run(local AnyLink*:Shortcuts*:Ring*:Interfaces*:LocalMulticast*)
+  add_soft_run(local AnyLink*:Express*:Shortcuts*:Ring*:Interfaces*:LocalMulticast*)
   add_soft_run(local-ring AnyLink* ANYVERBS_KERNEL_COPY=off)
   add_soft_run(zero-copy ZeroCopy* ANYVERBS_ZERO_COPY=on)
   add_soft_run(own-fault OwnFault*)

@@ -119,11 +119,6 @@ struct ibv_cq* ibv_create_cq(struct ibv_context* context, int cqe, void* cq_cont
 int ibv_resize_cq(struct ibv_cq* cq, int cqe);
 int ibv_destroy_cq(struct ibv_cq* cq);
 
-/* Returns how many completions it stored, or a negative number. */
-static inline int ibv_poll_cq(struct ibv_cq* cq, int num_entries, struct ibv_wc* wc) {
-  return cq->context->ops.poll_cq(cq, num_entries, wc);
-}
-
 /* Asks for one event, when the next completion arrives. */
 static inline int ibv_req_notify_cq(struct ibv_cq* cq, int solicited_only) {
   return cq->context->ops.req_notify_cq(cq, solicited_only);

@@ -99,17 +99,6 @@ struct ibv_recv_wr {
   int num_sge;
 };
 
-/* Both return an errno value. The requests before *bad_wr were posted; the rest were not. */
-static inline int ibv_post_send(struct ibv_qp* qp, struct ibv_send_wr* wr,
-                                struct ibv_send_wr** bad_wr) {
-  return qp->context->ops.post_send(qp, wr, bad_wr);
-}
-
-static inline int ibv_post_recv(struct ibv_qp* qp, struct ibv_recv_wr* wr,
-                                struct ibv_recv_wr** bad_wr) {
-  return qp->context->ops.post_recv(qp, wr, bad_wr);
-}
-
 enum ibv_query_qp_data_in_order_flags {
   IBV_QUERY_QP_DATA_IN_ORDER_RETURN_CAPS = 1 << 0,
   IBV_QUERY_QP_DATA_IN_ORDER_DEVICE_ONLY = 1 << 1,

@@ -136,6 +136,7 @@ Status SoftContext::resize(ibv_cq* handle, int entries) {
   if (host_->inherited()) return kInherited;
   const Host::Call call{*host_};
   Cq& cq = Cq::of(handle);
+  Express::revoke(cq);
   const Status resized = cq.allocate(static_cast<std::uint32_t>(entries));
   cq.cqe = static_cast<int>(cq.capacity());
   return resized;

@@ -165,6 +165,7 @@ Status SoftContext::query(ibv_qp* handle, ibv_qp_attr& attributes, ibv_qp_init_a
 Result<anyverbs_qp_counters> SoftContext::counters(ibv_qp* qp) {
   if (host_->inherited()) return kInherited;
   const std::lock_guard guard{host_->lock()};
+  Express::revoke(target_of(qp));
   return public_counters(target_of(qp));
 }
 
@@ -186,6 +187,7 @@ Status SoftContext::destroy(ibv_qp* handle) {
 }
 
 void SoftContext::remove(Qp& qp) {
+  Express::revoke(qp);
   log_counters(qp);
   if (qp.groups != 0) host_->links().groups.detach_everywhere(qp.number());
   qp.close();

@@ -30,6 +30,11 @@ static_assert(IBV_WR_RDMA_WRITE == 0 && IBV_WR_SEND == 2 && IBV_WR_ATOMIC_FETCH_
 
 constexpr Error kOnlyReceives = invalid("an XRC receive queue pair has no queues");
 
+// Testing it apart spares the other path this one's saving of registers.
+bool is_set(std::uint32_t*& gate) {
+  return std::atomic_ref{gate}.load(std::memory_order_relaxed) != nullptr;
+}
+
 template <class Request>
 engine::SegmentList segments_of(const Request& request) {
   return {request.sg_list, static_cast<std::uint32_t>(request.num_sge)};
@@ -79,8 +84,17 @@ Status post_bind(Qp& qp, engine::SendRequest request, const ibv_mw& mw, std::uin
   }
 }
 
+void extend_streak(Streak& streak, std::uint32_t length, const ibv_send_wr& wr, bool is_inline) {
+  const std::uint32_t local_key = is_inline ? streak.local_key : wr.sg_list->lkey;
+  const bool same = wr.wr.rdma.rkey == streak.target.key && local_key == streak.local_key;
+  streak = {{wr.wr.rdma.remote_addr, wr.sg_list->length, wr.wr.rdma.rkey},
+            local_key,
+            same ? std::max(length, length + 1) : 1};
+}
+
 // With `final`, the request will not be taken back, and so may run before this returns.
 Status post(Qp& qp, const ibv_send_wr& wr, bool final) {
+  const std::uint32_t streak = std::exchange(qp.streak.length, 0);
   const auto opcode = static_cast<std::uint32_t>(wr.opcode);
   if (opcode >= kOpcodes.size()) [[unlikely]]
     return post_keying(qp, wr);
@@ -110,7 +124,10 @@ Status post(Qp& qp, const ibv_send_wr& wr, bool final) {
   } else {
     request.remote_address = wr.wr.rdma.remote_addr;
     request.remote_key = wr.wr.rdma.rkey;
-    if (final && qp.run_at_once(request, segments_of(wr))) return {};
+    if (final && qp.run_at_once(request, segments_of(wr))) {
+      extend_streak(qp.streak, streak, wr, request.is_inline);
+      return {};
+    }
   }
   return qp.post_send(request, segments_of(wr), destination);
 }
@@ -120,7 +137,8 @@ bool is_small(const ibv_send_wr& wr) {
          wr.sg_list->length <= kSmallMessageBytes;
 }
 
-[[gnu::flatten]] int post_send(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+[[gnu::flatten, gnu::noinline]] int post_to_engine(ibv_qp* handle, ibv_send_wr* wr,
+                                                   ibv_send_wr** bad_wr) {
   if (handle->qp_type == IBV_QPT_XRC_RECV) [[unlikely]] {
     *bad_wr = wr;
     return refuse("ibv_post_send", kOnlyReceives);
@@ -129,16 +147,28 @@ bool is_small(const ibv_send_wr& wr) {
   Status posted = kInherited;
   if (!qp.host.inherited()) [[likely]] {
     const std::lock_guard guard{qp.host.lock()};
+    Express::before_post(qp);
     bool small = true;
     for (posted = {}; wr != nullptr && (posted = post(qp, *wr, true)); wr = wr->next) {
       small = is_small(*wr);
     }
     qp.start_sending();
     qp.host.progress().after_post(qp, small);
+    qp.host.express().after_post(qp);
   }
   if (posted) return 0;
   *bad_wr = wr;
   return refuse("ibv_post_send", posted.error());
+}
+
+[[gnu::noinline]] int post_with_pass(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+  wr = _anyverbs_soft_post_express(handle, wr);
+  return wr != nullptr ? post_to_engine(handle, wr, bad_wr) : 0;
+}
+
+int post_send(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+  return is_set(_anyverbs_soft_pass_of(handle)->gate) ? post_with_pass(handle, wr, bad_wr)
+                                                      : post_to_engine(handle, wr, bad_wr);
 }
 
 int bind_mw(ibv_qp* handle, ibv_mw* mw, ibv_mw_bind* bind) {
@@ -146,6 +176,7 @@ int bind_mw(ibv_qp* handle, ibv_mw* mw, ibv_mw_bind* bind) {
   Qp& qp = Qp::of(handle);
   if (qp.host.inherited()) return refuse("ibv_bind_mw", kInherited);
   const std::lock_guard guard{qp.host.lock()};
+  Express::revoke(qp);
   const std::uint32_t key = ibv_inc_rkey(mw->rkey);
   const Status posted =
       post_bind(qp, start_request(bind->wr_id, bind->send_flags), *mw, key, bind->bind_info);
@@ -203,7 +234,7 @@ void translate(const engine::Completion& completion, ibv_wc& wc) {
   wc.sl = static_cast<std::uint8_t>(completion.network);
 }
 
-int poll_cq(ibv_cq* handle, int room, ibv_wc* completions) {
+[[gnu::noinline]] int poll_engine(ibv_cq* handle, int room, ibv_wc* completions) {
   Cq& cq = Cq::of(handle);
   Host& host = cq.host;
   if (host.inherited()) [[unlikely]]
@@ -213,16 +244,30 @@ int poll_cq(ibv_cq* handle, int room, ibv_wc* completions) {
   {
     const std::lock_guard guard{host.lock()};
     prepare_to_harvest(cq);
-    for (; count < room && !cq.empty(); cq.pop()) translate(cq.front(), completions[count++]);
+    do {
+      for (; count < room && !cq.empty(); cq.pop()) translate(cq.front(), completions[count++]);
+    } while (count < room && Express::empty_lane(cq));
+    Express::after_harvest(cq);
   }
   if (count == 0) host.lock().give_way();
   return count;
+}
+
+[[gnu::noinline]] int poll_with_lane(ibv_cq* handle, int room, ibv_wc* completions) {
+  const int count = _anyverbs_soft_poll_express(handle, room, completions);
+  return count != 0 ? count : poll_engine(handle, room, completions);
+}
+
+int poll_cq(ibv_cq* handle, int room, ibv_wc* completions) {
+  return is_set(Cq::of(handle).lane.gate) ? poll_with_lane(handle, room, completions)
+                                          : poll_engine(handle, room, completions);
 }
 
 int req_notify_cq(ibv_cq* handle, int solicited_only) {
   Cq& cq = Cq::of(handle);
   if (cq.host.inherited()) return refuse("ibv_req_notify_cq", kInherited);
   const std::lock_guard guard{cq.host.lock()};
+  Express::revoke(cq);
   cq.arm(solicited_only != 0);
   if (cq.channel != nullptr) cq.host.progress().expect_events();
   return 0;
@@ -237,9 +282,13 @@ int refuse(const char* call, Error error) {
   return set_errno(ENOMEM);
 }
 
-int post_batch(Qp& qp, std::span<const ibv_send_wr> requests) {
+int post_batch(Qp& qp, std::span<ibv_send_wr> requests) {
+  if (requests.size() == 1 && _anyverbs_soft_post_express(qp.verbs(), requests.data()) == nullptr) {
+    return 0;
+  }
   if (qp.host.inherited()) return refuse("ibv_wr_complete", kInherited);
   const std::lock_guard guard{qp.host.lock()};
+  Express::before_post(qp);
   for (std::uint32_t index = 0; index < requests.size(); ++index) {
     if (const Status posted = post(qp, requests[index], requests.size() == 1); !posted) {
       qp.retract_sends(index);
@@ -248,6 +297,7 @@ int post_batch(Qp& qp, std::span<const ibv_send_wr> requests) {
   }
   qp.start_sending();
   qp.host.progress().after_post(qp, requests.empty() || is_small(requests.back()));
+  qp.host.express().after_post(qp);
   return 0;
 }
 

@@ -14,7 +14,7 @@ namespace anyverbs::soft {
 // data_path.cpp
 void install_data_path(ibv_context_ops& operations);
 // Posts all of them or none. Returns an errno value.
-int post_batch(Qp& qp, std::span<const ibv_send_wr> requests);
+int post_batch(Qp& qp, std::span<ibv_send_wr> requests);
 // Logs why `call` failed, and returns the errno value.
 [[gnu::cold, gnu::noinline]] int refuse(const char* call, Error error);
 
@@ -24,7 +24,7 @@ void install_extended_polling(Cq& cq);
 
 // Moves packets if the queue is empty. Needs the lock.
 inline void prepare_to_harvest(Cq& cq) {
-  if (cq.empty()) {
+  if (cq.empty() && !Express::empty_lane(cq)) {
     cq.host.progress().poll(cq);
   } else {
     cq.host.progress().after_harvest();

@@ -14,6 +14,7 @@ const engine::Completion& current(ibv_cq_ex* cq) { return static_cast<Cq*>(cq)->
 int take_one(Cq& cq, bool may_move_packets) {
   const std::lock_guard guard{cq.host.lock()};
   if (may_move_packets) prepare_to_harvest(cq);
+  if (cq.empty()) Express::empty_lane(cq);
   if (cq.empty()) return ENOENT;
   cq.current = cq.front();
   cq.current_time = cq.front_time();

@@ -34,6 +34,7 @@ ibv_send_wr& add(ibv_qp_ex* qp, ibv_wr_opcode opcode) {
   ibv_send_wr& wr = batch.requests[index];
   wr.wr_id = qp->wr_id;
   wr.sg_list = &batch.segments[index * batch.shape.max_segments];
+  wr.next = nullptr;
   wr.num_sge = 0;
   wr.opcode = opcode;
   wr.send_flags = qp->wr_flags & ~unsigned{IBV_SEND_INLINE};

@@ -13,6 +13,7 @@ constexpr engine::Nanoseconds kSendersPatience = 50 * engine::kMillisecond;
 class Host::PausedShortcuts {
  public:
   explicit PausedShortcuts(Host& host) : directory_{host.publisher_.directory()} {
+    host.express_.revoke_all();
     directory_.paused.store(1);
     host.links_.hub.wait_for_shortcuts();
   }
@@ -37,9 +38,12 @@ Result<std::shared_ptr<Host>> Host::create(local::Segments& segments) {
 Host::Host(local::Segments& segments)
     : progress_{lock_, engine_, links_},
       segments_{segments},
+      express_{publisher_, engine_},
       links_{engine_, publisher_},
       reporter_{publisher_, links_},
-      engine_{{services_, services_, reporter_, links_, services_}} {}
+      engine_{{services_, services_, reporter_, links_, services_}} {
+  links_.hub.before_unmapping = [this] { express_.revoke_all(); };
+}
 
 Host::~Host() {
   const os::NoCancellation while_joining;
@@ -162,6 +166,7 @@ std::shared_ptr<local::Segment> Host::publish(const engine::Region& region) {
 }
 
 void Host::withdraw(const engine::Region& region, std::shared_ptr<local::Segment> segment) {
+  express_.revoke_all();
   if (publisher_.withdraw(region, segment.get())) links_.hub.forget_segment(segment->id());
   if (segment && segment->moved() != nullptr) {
     const PausedShortcuts paused{*this};

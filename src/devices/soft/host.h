@@ -10,6 +10,7 @@
 #include "os/fork.h"
 #include "os/lock.h"
 #include "os/thread.h"
+#include "soft/express.h"
 #include "soft/links.h"
 #include "soft/local/publisher.h"
 #include "soft/progress.h"
@@ -56,6 +57,7 @@ class Host {
   // All below need the lock.
   engine::Engine& engine() { return engine_; }
   Links& links() { return links_; }
+  Express& express() { return express_; }
   Progress& progress() { return progress_; }
   InterfaceWatch& interfaces() { return links_.interfaces; }
   XrcDomains& xrc_domains() { return xrc_domains_; }
@@ -94,6 +96,7 @@ class Host {
   local::Segments& segments_;
   Services services_;
   local::Publisher publisher_;
+  Express express_;
   Links links_;
   XrcDomains xrc_domains_;
   Reporter reporter_;

@@ -2,8 +2,10 @@
 // going from either to the other costs nothing.
 #pragma once
 
+#include <anyverbs/direct/soft.h>
 #include <infiniband/verbs.h>
 
+#include <array>
 #include <memory>
 
 #include "common/events.h"
@@ -16,6 +18,7 @@
 namespace anyverbs::soft {
 
 class Host;
+struct Qp;
 
 struct Td : ibv_td {
   std::uint32_t users = 0;
@@ -53,7 +56,15 @@ struct Channel : ibv_comp_channel {
   CompletionEvents events;
 };
 
-struct Cq : ibv_cq_ex, engine::CompletionQueue, EventSource {
+// Each of these two must come right after the public struct, where anyverbs/direct/soft.h looks.
+struct WithLane {
+  _anyverbs_soft_lane lane{};
+};
+struct WithPass {
+  _anyverbs_soft_pass pass{};
+};
+
+struct Cq : ibv_cq_ex, WithLane, engine::CompletionQueue, EventSource {
   Cq(Host& its_host, AsyncEvents& its_events, const engine::Environment& environment)
       : ibv_cq_ex{}, CompletionQueue{environment}, host{its_host}, async_events{its_events} {}
 
@@ -66,6 +77,12 @@ struct Cq : ibv_cq_ex, engine::CompletionQueue, EventSource {
   CompletionEvents::Member in_channel{*verbs()};
   std::uint32_t users = 0;
   Pd* parent_domain = nullptr;
+
+  // Express sets these up with the first pass.
+  std::uint32_t* gate = nullptr;
+  std::uint32_t gate_number = 0;
+  std::unique_ptr<_anyverbs_soft_done[]> lane_entries;
+  List<Qp> pass_holders;
 
   // From ibv_start_poll to ibv_end_poll.
   Section polling;
@@ -88,17 +105,30 @@ struct Srq : ibv_srq, engine::ReceiveQueue, EventSource {
   Xrcd* xrcd = nullptr;
 };
 
-struct Qp : ibv_qp_ex, engine::QueuePair, EventSource {
+// The latest requests, as far as they ran at once and had the same keys.
+struct Streak {
+  engine::Segment target;  // Of the last one.
+  std::uint32_t local_key = 0;
+  std::uint32_t length = 0;
+};
+
+struct Qp : ibv_qp_ex, WithPass, engine::QueuePair, EventSource {
   Qp(Host& its_host, AsyncEvents& its_events, engine::Engine& engine,
      const engine::QpSetup& its_setup)
       : ibv_qp_ex{}, QueuePair{engine, its_setup}, host{its_host}, async_events{its_events} {}
 
   // Not for an XRC receive queue pair, whose handle may be a QpHandle.
   static Qp& of(ibv_qp* qp) { return static_cast<Qp&>(*reinterpret_cast<ibv_qp_ex*>(qp)); }
+  static Qp& of(_anyverbs_soft_pass& its_pass) {
+    return static_cast<Qp&>(reinterpret_cast<WithPass&>(its_pass));
+  }
   ibv_qp* verbs() { return &qp_base; }
 
   Host& host;
   AsyncEvents& async_events;
+  Streak streak;
+  Hook<Qp> pass_holder{this};
+  Hook<Qp> lane_user{this};
   std::shared_ptr<engine::Link> link;  // Until it is reset, which destroying it does first.
   ibv_ah_attr path{};
   bool has_dropped = false;
@@ -110,6 +140,8 @@ struct Qp : ibv_qp_ex, engine::QueuePair, EventSource {
 
 // What ibv_open_qp returns.
 struct QpHandle : ibv_qp {
+  // Up to where a pass would be. It never has one.
+  std::array<std::byte, sizeof(ibv_qp_ex) - sizeof(ibv_qp) + sizeof(WithPass)> no_pass{};
   Qp* target = nullptr;
   Xrcd* xrcd = nullptr;
 };

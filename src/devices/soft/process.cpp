@@ -36,7 +36,11 @@ void Process::before_fork() {
   const os::NoCancellation while_locking;
   mutex_.lock();
   forking_host_ = host_.lock();
-  if (forking_host_) forking_host_->lock().lock();
+  if (forking_host_) {
+    forking_host_->lock().lock();
+    // The child will not have the gates.
+    forking_host_->express().revoke_all();
+  }
   segments_->before_fork();
 }
 

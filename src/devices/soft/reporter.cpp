@@ -4,6 +4,7 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "soft/express.h"
 #include "soft/objects.h"
 #include "support/log.h"
 
@@ -52,6 +53,12 @@ void Reporter::on_notification(engine::CompletionQueue& queue) {
   Cq& cq = static_cast<Cq&>(queue);
   if (cq.channel != nullptr) static_cast<Channel*>(cq.channel)->events.raise(cq.in_channel);
 }
+
+void Reporter::before_completion(engine::CompletionQueue& queue) {
+  Express::before_completion(static_cast<Cq&>(queue));
+}
+
+void Reporter::before_change(engine::QueuePair& pair) { Express::revoke(static_cast<Qp&>(pair)); }
 
 void Reporter::on_overflow(engine::CompletionQueue& queue) {
   Cq& cq = static_cast<Cq&>(queue);

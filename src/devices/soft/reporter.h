@@ -14,6 +14,8 @@ class Reporter final : public engine::Observer {
   Reporter(local::Publisher& publisher, Links& links) : publisher_{publisher}, links_{links} {}
 
   void on_notification(engine::CompletionQueue& queue) override;
+  void before_completion(engine::CompletionQueue& queue) override;
+  void before_change(engine::QueuePair& pair) override;
   void on_overflow(engine::CompletionQueue& queue) override;
   void on_limit_reached(engine::ReceiveQueue& shared_queue) override;
   void on_event(engine::QueuePair& pair, engine::QpEvent event) override;

@@ -9,7 +9,7 @@
 namespace anyverbs::soft::local {
 
 // Covers these messages, the ring and the directory.
-inline constexpr std::uint32_t kLayoutVersion = 3;
+inline constexpr std::uint32_t kLayoutVersion = 4;
 
 struct Message {
   enum class Kind : std::uint32_t {
@@ -22,6 +22,7 @@ struct Message {
     kPlace,          // To the reader: block `first` has place `second` on UDP port `third`.
     kGroupsChanged,  // To the reader: block `first` has joined or left a group, in change `second`.
     kGroupsKnown,    // To the reader: block `first` has taken in our change `second`.
+    kGates,          // To the reader, with the writer's directory, for the gates in it.
   };
 
   Kind kind = Kind::kDoorbell;

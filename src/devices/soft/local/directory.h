@@ -3,6 +3,8 @@
 //
 // A peer reads entries only while Ring::shortcuts is odd. After withdrawing one, the owner waits
 // for every such count to move on (Hub::wait_for_shortcuts), and then nobody acts on it any more.
+// A peer that remembers an entry (anyverbs/direct/soft.h) holds one of its own gates instead, and
+// looks at our count of revocations. The owner raises that first, and waits for those gates too.
 #pragma once
 
 #include <array>
@@ -51,7 +53,12 @@ struct alignas(8) QpEntry {
   bool operator==(const QpEntry&) const = default;
 };
 
+struct alignas(128) Gate {
+  std::uint32_t count;
+};
+
 struct Directory {
+  static constexpr std::uint32_t kGates = 64;
   static constexpr std::uint32_t kRegionEntries = 1U << 14;
   static constexpr std::uint32_t kProbes = 4;
 
@@ -71,6 +78,8 @@ struct Directory {
   os::Lifeline lifeline;
   std::uint64_t canary;               // Zero if the owner wants no kernel copies.
   std::atomic<std::uint32_t> paused;  // The owner is moving pages.
+  std::uint32_t revocations;
+  std::array<Gate, kGates> gates;
   alignas(64) std::array<std::array<std::atomic<QpEntry>, kBlockSize>, kMaxBlocksPerProcess> qps;
   // Of each queue pair that has an entry above.
   std::array<std::array<std::atomic<std::uint32_t>, kBlockSize>, kMaxBlocksPerProcess> serials;

@@ -103,6 +103,7 @@ Result<std::shared_ptr<Outbound>> Hub::hold_link(std::uint32_t block) {
 }
 
 void Hub::retire(Outbound& link) {
+  before_unmapping();
   link.disconnect();
   retired_.push_back(std::move(outbound_.extract(link.block()).mapped()));
   on_peer_gone(link.block());
@@ -133,6 +134,7 @@ void Hub::tidy(engine::Nanoseconds now) {
 }
 
 void Hub::wait_for_shortcuts() const {
+  ++std::atomic_ref{publisher_.directory().revocations};
   for (const auto& [key, inbound] : inbound_) inbound->wait_for_shortcut();
 }
 

@@ -66,6 +66,8 @@ class Hub {
   std::function<void(std::uint32_t block)> on_peer_gone;
   // A process that had a link to us has gone.
   std::function<void()> on_caller_gone;
+  // What some Passage leads to is about to go.
+  std::function<void()> before_unmapping;
 
  private:
   friend class Inbound;

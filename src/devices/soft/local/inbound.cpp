@@ -1,5 +1,6 @@
 #include "soft/local/inbound.h"
 
+#include <bit>
 #include <chrono>
 #include <cstring>
 #include <thread>
@@ -53,8 +54,18 @@ void Inbound::wake() {
 
 void Inbound::wait_for_shortcut() const {
   if (!has_directory_) return;
-  const std::uint32_t count = ring().shortcuts.load();
-  for (int spins = 0; count % 2 != 0 && ring().shortcuts.load() == count; ++spins) {
+  wait_until_left([this] { return ring().shortcuts.load(); });
+  if (peers_directory_.data() == nullptr) return;
+  const auto& gates = reinterpret_cast<const Directory*>(peers_directory_.data())->gates;
+  for (std::uint64_t used = ring().gates_in_use.load(); used != 0; used &= used - 1) {
+    const Gate& gate = gates[std::countr_zero(used)];
+    wait_until_left([&] { return __atomic_load_n(&gate.count, __ATOMIC_SEQ_CST); });
+  }
+}
+
+void Inbound::wait_until_left(auto load_count) const {
+  const std::uint32_t count = load_count();
+  for (int spins = 0; count % 2 != 0 && load_count() == count; ++spins) {
     if (spins < 256) {
       os::relax();
       continue;
@@ -63,6 +74,13 @@ void Inbound::wait_for_shortcut() const {
     const os::NoCancellation while_sleeping;
     std::this_thread::sleep_for(std::chrono::microseconds{50});
   }
+}
+
+void Inbound::watch_gates(const os::Handle& directory) {
+  Result<os::Mapping> mapping = os::Mapping::of(directory, os::Mapping::Mode::kReadOnly);
+  if (!mapping || mapping->size() < sizeof(Directory)) return;
+  peers_directory_ = std::move(*mapping);
+  ring().reader_sees_gates.store(1);
 }
 
 void Inbound::forget_segment(std::uint32_t id) {
@@ -85,6 +103,9 @@ bool Inbound::handle(const Message& message, const os::Handle& attachment) {
     case Message::Kind::kDoorbell: wake(); return true;
     case Message::Kind::kWantSegment:
       if (has_directory_) send_segment(message.first);
+      return true;
+    case Message::Kind::kGates:
+      if (has_directory_) watch_gates(attachment);
       return true;
     case Message::Kind::kPlace:
       if (hub_.on_place) hub_.on_place(message.first, message.second, message.third);

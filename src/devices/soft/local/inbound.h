@@ -49,11 +49,14 @@ class Inbound final : public os::Watcher {
   bool greet(const Message& hello, const os::Handle& memory);
   void send_segment(std::uint32_t id);
   void wake();
+  void watch_gates(const os::Handle& directory);
+  void wait_until_left(auto load_count) const;
 
   Hub& hub_;
   os::LocalSocket socket_;
   std::uint32_t row_;
   os::Mapping mapping_;
+  os::Mapping peers_directory_;
   std::optional<RingReader> reader_;  // After the hello.
   bool has_directory_ = false;
   bool busy_ = false;

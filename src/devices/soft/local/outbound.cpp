@@ -103,6 +103,18 @@ bool Outbound::peer_is_behind() {
          consumed != writer_.position();
 }
 
+std::optional<Passage> Outbound::find_passage(const engine::OneSided& example, std::uint32_t gate) {
+  if (!shortcuts_) return {};
+  if (ring().reader_sees_gates.load() == 0) {
+    has_sent_gates_ =
+        has_sent_gates_ || send(socket_, {Message::Kind::kGates}, &hub_.publisher_.memory());
+    return {};
+  }
+  const std::uint64_t bit = std::uint64_t{1} << gate;
+  if ((ring().gates_in_use.load() & bit) == 0) ring().gates_in_use |= bit;
+  return shortcuts_->find_passage(example);
+}
+
 void Outbound::on_readable() {
   const auto handler = [this](const Message& message, const os::Handle& attachment) {
     return handle(message, attachment);
@@ -127,6 +139,7 @@ bool Outbound::handle(const Message& message, const os::Handle& attachment) {
       if (shortcuts_) shortcuts_->add_segment(message.first, attachment);
       return true;
     case Message::Kind::kForget:
+      hub_.before_unmapping();
       if (shortcuts_) shortcuts_->forget_segment(message.first);
       return true;
     default: return false;

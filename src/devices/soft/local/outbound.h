@@ -46,6 +46,8 @@ class Outbound final : public engine::Link, public os::Watcher {
     return shortcuts_ ? shortcuts_->take(operation, work) : engine::Shortcut::kNone;
   }
   bool takes_loans() override { return shortcuts_ && shortcuts_->copies_in_kernel(); }
+  // For operations like `example` that will hold our gate number `gate`.
+  std::optional<Passage> find_passage(const engine::OneSided& example, std::uint32_t gate);
 
   void on_readable() override;
 
@@ -61,6 +63,7 @@ class Outbound final : public engine::Link, public os::Watcher {
   os::Mapping mapping_;
   RingWriter writer_;
   std::uint32_t consumed_when_asked_ = 0;
+  bool has_sent_gates_ = false;
   Hook<Outbound> unflushed_{this};
   Hook<Outbound> full_{this};
   std::optional<Shortcuts> shortcuts_;

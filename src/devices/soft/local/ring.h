@@ -42,6 +42,10 @@ struct Ring {
   alignas(128) std::atomic<std::uint32_t> writer_sleeps;
   // Odd while the writer is in the reader's memory, by a shortcut.
   alignas(128) std::atomic<std::uint32_t> shortcuts;
+  // A bit for each of the writer's gates that such a shortcut may hold instead, once the reader
+  // has said that it sees them.
+  std::atomic<std::uint64_t> gates_in_use;
+  std::atomic<std::uint32_t> reader_sees_gates;
   // A frame that starts near the end runs on past it instead of wrapping.
   alignas(4096) std::array<std::byte, kLines * kLineBytes + kMaxFrameBytes> lines;
 };

@@ -45,6 +45,7 @@ Shortcuts::Shortcuts(os::Mapping directory, std::uint32_t row, Ring& ring,
   const std::uint32_t process = socket.peer().process;
   if (process != 0 && directory_.canary != 0 && settings().kernel_copy) {
     peer_memory_.emplace(process, directory_.canary);
+    copies_in_kernel_ = true;
   }
 }
 
@@ -92,7 +93,7 @@ std::byte* Shortcuts::locate(const RegionEntry& region, const engine::Segment& t
 
 void Shortcuts::add_segment(std::uint32_t id, const os::Handle& memory) {
   const auto segment = segments_.find(id);
-  if (segment == segments_.end()) return;
+  if (segment == segments_.end() || segment->second.data() != nullptr) return;
   Result<os::Mapping> mapping = os::Mapping::of(memory, os::Mapping::Mode::kReadWrite);
   if (!mapping) return;
   segment->second = std::move(*mapping);
@@ -130,6 +131,39 @@ bool Shortcuts::offers(const engine::OneSided& operation) {
   return taken;
 }
 
+std::optional<Passage> Shortcuts::find_passage(const engine::OneSided& example) {
+  const auto watch = [](const std::uint32_t* word) {
+    return _anyverbs_soft_watch{word, __atomic_load_n(word, __ATOMIC_SEQ_CST)};
+  };
+  const auto allowed = [&](Operation operation) {
+    engine::OneSided other = example;
+    other.operation = operation;
+    return authorise(other);
+  };
+  ring_.shortcuts.store(++count_);
+  Passage passage{.revocations = watch(&directory_.revocations),
+                  .lifeline = watch(directory_.lifeline.word())};
+  const RegionEntry* const writable = allowed(Operation::kWrite);
+  const RegionEntry* const readable = allowed(Operation::kRead);
+  passage.writable = writable != nullptr;
+  passage.readable = readable != nullptr;
+  if (const RegionEntry* const region = passage.writable ? writable : readable) {
+    const MappedPart part = region->mapped;
+    if (std::byte* const target = locate(*region, example.target)) {
+      const std::uint64_t start = region->start + part.region_offset;
+      const std::byte* const base = target - (example.target.address - start);
+      const auto mapped = static_cast<std::uint64_t>(selected_.data() + selected_.size() - base);
+      passage.range = {start, std::min(part.length, mapped), reinterpret_cast<std::uintptr_t>(base),
+                       example.target.key};
+    } else if (part.length == 0 && copies_in_kernel_) {
+      passage.range = {region->start, region->length, region->address, example.target.key};
+      passage.peer = &*peer_memory_;
+    }
+  }
+  ring_.shortcuts.store(++count_, std::memory_order_release);
+  return passage.range.length != 0 ? std::optional{passage} : std::nullopt;
+}
+
 [[gnu::noinline]] bool Shortcuts::copy_in_kernel(const engine::OneSided& operation,
                                                  std::uint64_t address,
                                                  const engine::ShortcutWork& work) {
@@ -146,7 +180,7 @@ bool Shortcuts::offers(const engine::OneSided& operation) {
   if (copied == PeerMemory::Copied::kForbidden) {
     log(LogLevel::kInfo, "the system allows no kernel copy to queue pair 0x%x; using the ring",
         operation.destination_qp);
-    peer_memory_.reset();
+    copies_in_kernel_ = false;
   }
   return copied == PeerMemory::Copied::kYes;
 }

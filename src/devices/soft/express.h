@@ -1,0 +1,67 @@
+// Gives out and takes back the passes of anyverbs/direct/soft.h, which describes them.
+//
+// Whatever the engine has in a completion queue is older than what is in its lane: before it adds
+// a completion, the lane's move over. Every call needs the host's lock, and none waits for
+// anything while it holds a gate.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/list.h"
+#include "soft/local/publisher.h"
+#include "soft/objects.h"
+
+namespace anyverbs::soft {
+
+class Express {
+ public:
+  Express(local::Publisher& publisher, engine::Engine& engine)
+      : publisher_{publisher}, engine_{engine} {}
+
+  // Around the requests that the engine gets.
+  static void before_post(Qp& qp) {
+    if (qp.pass_holder.linked()) [[unlikely]]
+      close(qp);
+  }
+  void after_post(Qp& qp) {
+    if (qp.streak.length >= kStreakForAPass && !open(qp)) [[unlikely]]
+      qp.streak.length = 0;
+  }
+
+  // Each leaves the engine with all that the passes did.
+  static void revoke(Qp& qp);
+  static void revoke(Cq& cq);
+  void revoke_all();
+
+  // Moves the lane's completions to the engine's queue. False if it had none.
+  static bool empty_lane(Cq& cq) {
+    if (std::atomic_ref{cq.lane.gate}.load(std::memory_order_relaxed) == nullptr) return false;
+    take_over_lane(cq);
+    return true;
+  }
+  static void before_completion(Cq& cq) {
+    empty_lane(cq);
+    std::atomic_ref{cq.lane.behind}.store(1, std::memory_order_relaxed);
+  }
+  static void after_harvest(Cq& cq) {
+    if (cq.lane.behind != 0 && cq.empty()) [[unlikely]]
+      std::atomic_ref{cq.lane.behind}.store(0, std::memory_order_release);
+  }
+
+ private:
+  // Opening and closing cost what a few requests do.
+  static constexpr std::uint32_t kStreakForAPass = 8;
+
+  bool open(Qp& qp);
+  bool provide_lane(Cq& cq);
+  static void close(Qp& qp);
+  static void take_over_lane(Cq& cq);
+
+  local::Publisher& publisher_;
+  engine::Engine& engine_;
+  List<Qp> holders_;
+  std::uint32_t lanes_ = 0;
+};
+
+}  // namespace anyverbs::soft
