@@ -42,7 +42,10 @@ class Adapter final : public Device {
     return region.open(object(), waiting_file_.get(), memory, flags);
   }
   Keys& keys() const { return *keys_; }
-  Keys::Domain new_domain() { return last_domain_ += 2; }
+  Keys::Domain new_domain() {
+    last_domain_ += Keys::kDomainStep;
+    return last_domain_ != 0 ? last_domain_ : last_domain_ = Keys::kDomainStep;
+  }
   Switchboard& switchboard() const { return *switchboard_; }
 
   // A byte of ours that holds nothing, in a region of its own.

@@ -28,7 +28,8 @@ Result<ibv_pd*> NdContext::create_pd() {
   if (const Status started = start(); !started) return started.error();
   Pd& pd = pds_.add(std::make_unique<Pd>());
   pd.context = verbs();
-  pd.handle = pd.domain = adapter_.new_domain();
+  pd.domain = adapter_.new_domain();
+  pd.handle = static_cast<std::uint32_t>(pd.domain / Keys::kDomainStep);
   return &pd;
 }
 

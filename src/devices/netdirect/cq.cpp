@@ -1,14 +1,20 @@
 #include "netdirect/cq.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 
+#include "netdirect/data_path.h"
 #include "netdirect/objects.h"
 #include "netdirect/qp.h"
 #include "netdirect/status.h"
 #include "support/log.h"
 
 namespace anyverbs::netdirect {
+
+Cq::Cq(Adapter& adapter, AsyncEvents& events) : ibv_cq_ex{}, adapter_{adapter}, events_{events} {
+  direct_.tags = adapter.switchboard().tags();
+  install_resumption(direct_);
+}
 
 Cq::~Cq() {
   if (object_) object_->CancelOverlappedRequests();
@@ -32,6 +38,7 @@ Status Cq::open(std::uint32_t entries) {
             "the provider cannot make the completion queue");
   if (!created) return created;
   cqe = static_cast<int>(entries);
+  count_kept();
   await_errors();
   return {};
 }
@@ -107,21 +114,27 @@ void Cq::leave_channel() {
   if (channel != nullptr) static_cast<Channel*>(channel)->events.withdraw(in_channel_);
 }
 
-bool Cq::interpret(const ND2_RESULT& result, ibv_wc& completion) const {
-  Qp* const qp = switchboard_.with_context(result.QueuePairContext);
+bool Cq::interpret(const DirectResult& result, ibv_wc& completion) const {
+  Qp* const qp = adapter_.switchboard().with_context(to_context(result.qp_tag));
   if (qp == nullptr) return false;
-  translate(result, completion);
-  return qp->interpret(result, completion);
+  _anyverbs_nd_translate(&result, &completion);
+  return qp->interpret(std::bit_cast<ND2_RESULT>(result), completion);
+}
+
+void Cq::count_kept() {
+  kept_count_.store(kept_.size(), std::memory_order_release);
+  publish(direct_.provider, kept_.empty() && !Extension::wanted() ? to_direct(object()) : nullptr);
 }
 
 // A provider need not notify of a result that has been taken, so this raises the event itself.
 void Cq::collect() {
-  std::array<ND2_RESULT, kBatch> results;
+  Batch batch;
   const std::size_t before = kept_.size();
   bool failed = false;
-  for (ULONG count = kBatch; count == kBatch;) {
-    count = object_->GetResults(results.data(), kBatch);
-    for (const ND2_RESULT& result : std::span{results}.first(count)) {
+  for (bool more = true; more;) {
+    const std::span<const DirectResult> taken = results(batch, kBatch);
+    more = taken.size() == kBatch;
+    for (const DirectResult& result : taken) {
       if (ibv_wc completion{}; interpret(result, completion)) {
         kept_.push_back(completion);
         failed |= completion.status != IBV_WC_SUCCESS;
@@ -129,14 +142,14 @@ void Cq::collect() {
     }
   }
   if (kept_.size() == before) return;
-  kept_count_ = kept_.size();
+  count_kept();
   has_news_ = true;
   if (failed || wanted_ == Interest::kAny) raise();
 }
 
 void Cq::add(const ibv_wc& completion) {
   kept_.push_back(completion);
-  kept_count_ = kept_.size();
+  count_kept();
   raise();
 }
 
@@ -144,13 +157,13 @@ int Cq::take(ibv_wc* completions, std::size_t room) {
   const auto count = static_cast<int>(std::min(room, kept_.size()));
   std::copy_n(kept_.begin(), count, completions);
   kept_.erase(kept_.begin(), kept_.begin() + count);
-  kept_count_.store(kept_.size(), std::memory_order_release);
+  count_kept();
   return count;
 }
 
 void Cq::forget(std::uint32_t qp_number) {
   std::erase_if(kept_, [&](const ibv_wc& completion) { return completion.qp_num == qp_number; });
-  kept_count_ = kept_.size();
+  count_kept();
 }
 
 // The provider's own have its status in vendor_err.

@@ -1,8 +1,10 @@
 // A completion queue: the provider's, and behind it the completions that we make ourselves.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <deque>
+#include <span>
 
 #include "common/events.h"
 #include "common/section.h"
@@ -10,24 +12,12 @@
 
 namespace anyverbs::netdirect {
 
-// Leaves out what a failure changes.
-inline void translate(const ND2_RESULT& result, ibv_wc& completion) {
-  static constexpr std::uint8_t kOpcodes[8] = {IBV_WC_RECV,      IBV_WC_SEND,
-                                               IBV_WC_BIND_MW,   IBV_WC_LOCAL_INV,
-                                               IBV_WC_RDMA_READ, IBV_WC_RDMA_WRITE};
-  completion = {.wr_id = to_number(result.RequestContext),
-                .opcode = static_cast<ibv_wc_opcode>(kOpcodes[result.RequestType & 7U]),
-                .byte_len = result.BytesTransferred,
-                .qp_num = std::bit_cast<Tag>(result.QueuePairContext).number};
-}
-
-class Cq : public ibv_cq_ex, public EventSource {
+class Cq : Front<_anyverbs_nd_cq>, public ibv_cq_ex, public EventSource {
  public:
-  // Results that are taken from the provider in one call.
-  static constexpr ULONG kBatch = 32;
+  static constexpr int kBatch = _ANYVERBS_ND_BATCH;
+  using Batch = std::array<DirectResult, kBatch>;
 
-  Cq(Adapter& adapter, AsyncEvents& events)
-      : ibv_cq_ex{}, switchboard_{adapter.switchboard()}, adapter_{adapter}, events_{events} {}
+  Cq(Adapter& adapter, AsyncEvents& events);
   ~Cq();
 
   // The extended struct starts with the fields of the classic one.
@@ -36,7 +26,11 @@ class Cq : public ibv_cq_ex, public EventSource {
 
   // These need no lock.
   IND2CompletionQueue& object() const { return *object_.Get(); }
-  const Switchboard& switchboard() const { return switchboard_; }
+  const _anyverbs_nd_cq& direct() const { return direct_; }
+  std::span<const DirectResult> results(Batch& batch, int room) const {
+    _anyverbs_nd_queue* const provider = to_direct(object());
+    return {batch.data(), provider->calls->get_results(provider, batch.data(), room)};
+  }
   Adapter& adapter() const { return adapter_; }
   std::size_t kept() const { return kept_count_.load(std::memory_order_acquire); }
 
@@ -46,7 +40,7 @@ class Cq : public ibv_cq_ex, public EventSource {
   void leave_channel();
 
   // False if the program is not to see the result.
-  bool interpret(const ND2_RESULT& result, ibv_wc& completion) const;
+  bool interpret(const DirectResult& result, ibv_wc& completion) const;
   // Moves the provider's results behind those that are kept. Only for a queue that every poll
   // locks, as one that did not could overtake them.
   void collect();
@@ -72,9 +66,9 @@ class Cq : public ibv_cq_ex, public EventSource {
   void on_notice(HRESULT outcome);
   void on_error(HRESULT outcome);
   void raise();
+  void count_kept();
 
   Ref<IND2CompletionQueue> object_;
-  const Switchboard& switchboard_;
   std::atomic<std::size_t> kept_count_ = 0;
   std::deque<ibv_wc> kept_;
 

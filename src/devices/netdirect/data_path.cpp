@@ -1,5 +1,5 @@
-// A request that is in order goes straight to the provider, and a success straight back: no lock,
-// no allocation, and nothing remembered. All else leaves by a call that takes the lock.
+// The rest of what <anyverbs/direct/netdirect.h> begins. A good request that is only unusual still
+// takes no lock.
 #include "netdirect/data_path.h"
 
 #include <algorithm>
@@ -61,72 +61,44 @@ template <class Request>
   if (qp.state == IBV_QPS_ERR) qp.flush();
 }
 
-constexpr HRESULT kNotTried = ND_PENDING;
+constexpr HRESULT kNotTried = _ANYVERBS_ND_NOT_TRIED;
 
-// With `kQuick`, the request has one segment, and the first place in the table must have its key.
-template <bool kQuick, bool kWrites, class Request>
-bool has_good_keys(const Qp::Direct& qp, const Request& request) {
-  if constexpr (kQuick) return qp.keys->covers_at_home<kWrites>(*request.sg_list, qp.domain);
-  return qp.keys->cover<kWrites>(request.sg_list, request.num_sge, qp.domain);
+template <class Request>
+_anyverbs_nd_pair* open_queue(const Qp& qp) {
+  _anyverbs_nd_pair* const& queue =
+      std::is_same_v<Request, ibv_send_wr> ? qp.direct().sender : qp.direct().receiver;
+  return _ANYVERBS_ND_LOAD(_anyverbs_nd_pair*, queue);
 }
 
-template <bool kQuick>
-HRESULT try_directly(const Qp::Direct& qp, IND2QueuePair& sender, const ibv_send_wr& request) {
-  if (!kQuick && segments_of(request).size() > qp.capacity.max_send_sge) return kNotTried;
-  const ULONG flags = qp.flags_for(request.send_flags);
-  void* const id = to_context(request.wr_id);
-  if (request.opcode == IBV_WR_RDMA_READ) {
-    return has_good_keys<kQuick, true>(qp, request) ? issue_read(sender, id, request, flags)
-                                                    : kNotTried;
-  }
-  if ((flags & ND_OP_FLAG_INLINE) == 0 && !has_good_keys<kQuick, false>(qp, request))
+// These also take a request that has no segment, an empty one, or a key that is not at home.
+HRESULT try_directly(const Qp& qp, _anyverbs_nd_pair* sender, const ibv_send_wr& request) {
+  if (segments_of(request).size() > qp.direct().capacity.max_send_sge ||
+      !is_plain(request.opcode) || !qp.has_good_keys(request)) {
     return kNotTried;
-  if (request.opcode == IBV_WR_SEND) return issue_send(sender, id, request, flags);
-  return request.opcode == IBV_WR_RDMA_WRITE ? issue_write(sender, id, request, flags) : kNotTried;
+  }
+  return issue(*reinterpret_cast<IND2QueuePair*>(sender), to_context(request.wr_id), request,
+               _anyverbs_nd_flags(&qp.direct(), request.send_flags));
 }
 
-template <bool kQuick>
-HRESULT try_directly(const Qp::Direct& qp, IND2QueuePair& receiver, const ibv_recv_wr& request) {
-  if (!kQuick && segments_of(request).size() > qp.capacity.max_recv_sge) return kNotTried;
-  if (!has_good_keys<kQuick, true>(qp, request)) return kNotTried;
-  return receiver.Receive(to_context(request.wr_id), to_sges(request.sg_list), request.num_sge);
+HRESULT try_directly(const Qp& qp, _anyverbs_nd_pair* receiver, const ibv_recv_wr& request) {
+  if (segments_of(request).size() > qp.direct().capacity.max_recv_sge ||
+      !qp.has_good_keys(request)) {
+    return kNotTried;
+  }
+  return receiver->calls->receive(receiver, request.wr_id, request.sg_list, request.num_sge);
 }
 
 template <class Request>
-IND2QueuePair* open_queue(const Qp& qp) {
-  return (std::is_same_v<Request, ibv_send_wr> ? qp.direct().sender : qp.direct().receiver)
-      .load(std::memory_order_acquire);
-}
-
-// `status` is what has come of the first request so far.
-template <class Request>
-[[gnu::noinline, gnu::flatten]] int post_list(Qp& qp, Request* request, Request** bad,
-                                              HRESULT status) {
+[[gnu::flatten]] int resume_post(ibv_qp* handle, Request* request, Request** bad,
+                                 std::int32_t status) {
+  Qp& qp = *static_cast<Qp*>(handle);
   for (; request != nullptr; request = request->next, status = kNotTried) {
-    IND2QueuePair* const open = open_queue<Request>(qp);
-    if (status == kNotTried && open != nullptr)
-      status = try_directly<false>(qp.direct(), *open, *request);
-    if (status != ND_SUCCESS) [[unlikely]]
-      return post_with_lock(qp, request, bad, status);
-    if (open_queue<Request>(qp) == nullptr) [[unlikely]]
-      flush_again(qp);
+    _anyverbs_nd_pair* const open = open_queue<Request>(qp);
+    if (status == kNotTried && open != nullptr) status = try_directly(qp, open, *request);
+    if (status != ND_SUCCESS) return post_with_lock(qp, request, bad, status);
+    if (open_queue<Request>(qp) == nullptr) flush_again(qp);
   }
   return 0;
-}
-
-// The usual request is alone and has one segment, and so needs no loop and few registers.
-template <class Request>
-[[gnu::flatten]] int post(ibv_qp* handle, Request* request, Request** bad) {
-  Qp& qp = *static_cast<Qp*>(handle);
-  IND2QueuePair* const open = open_queue<Request>(qp);
-  HRESULT status = kNotTried;
-  if (open != nullptr && request != nullptr && request->next == nullptr && request->num_sge == 1)
-      [[likely]] {
-    status = try_directly<true>(qp.direct(), *open, *request);
-    if (status == ND_SUCCESS && open_queue<Request>(qp) != nullptr) [[likely]]
-      return 0;
-  }
-  return post_list(qp, request, bad, status);
 }
 
 [[gnu::flatten]] int post_shared(ibv_srq* handle, ibv_recv_wr* request, ibv_recv_wr** bad) {
@@ -166,7 +138,7 @@ int bind_window(ibv_qp* handle, ibv_mw* window, ibv_mw_bind* request) {
 }
 
 // Returns how many completions the result makes.
-[[gnu::noinline, gnu::cold]] int interpret_with_lock(Cq& cq, const ND2_RESULT& result,
+[[gnu::noinline, gnu::cold]] int interpret_with_lock(Cq& cq, const DirectResult& result,
                                                      ibv_wc& completion) {
   bool seen = true;
   with_lock("ibv_poll_cq", [&] {
@@ -176,44 +148,40 @@ int bind_window(ibv_qp* handle, ibv_mw* window, ibv_mw_bind* request) {
   return seen ? 1 : 0;
 }
 
-// Fills the room unless the provider runs out: programs take fewer to mean that none is left.
-[[gnu::noinline]] int poll_provider(ibv_cq* handle, int room, ibv_wc* completions) {
-  Cq& cq = Cq::of(handle);
-  ND2_RESULT results[Cq::kBatch];
+// Returns how many completions they make.
+int interpret(Cq& cq, std::span<const DirectResult> results, ibv_wc* completions) {
   int filled = 0;
-  while (filled < room) {
-    const ULONG asked = std::min<ULONG>(room - filled, Cq::kBatch);
-    const ULONG count = cq.object().GetResults(results, asked);
-    for (const ND2_RESULT* result = results; result != results + count; ++result) {
-      if (result->Status == ND_SUCCESS && cq.switchboard().is_current(result->QueuePairContext))
-          [[likely]] {
-        translate(*result, completions[filled++]);
-      } else {
-        filled += interpret_with_lock(cq, *result, completions[filled]);
-      }
+  for (const DirectResult& result : results) {
+    if (_anyverbs_nd_is_plain(cq.direct().tags, &result)) [[likely]] {
+      _anyverbs_nd_translate(&result, &completions[filled++]);
+    } else {
+      filled += interpret_with_lock(cq, result, completions[filled]);
     }
-    if (count < asked) break;
   }
   return filled;
 }
 
-// Ours follow all that the provider had when they were made.
-[[gnu::noinline, gnu::cold]] int poll_both(ibv_cq* handle, int room, ibv_wc* completions) {
+// Fills the room unless the provider runs out: programs take fewer to mean that none is left.
+int resume_poll(ibv_cq* handle, int room, ibv_wc* completions, const DirectResult* next,
+                const DirectResult* end) {
   Cq& cq = Cq::of(handle);
+  int filled = interpret(cq, {next, end}, completions);
+  // Ours follow all that the provider had when they were made.
   const std::size_t due = cq.kept();
-  const int filled = poll_provider(handle, room, completions);
-  if (filled >= room) return filled;
+  for (Cq::Batch batch; filled < room;) {
+    const int asked = std::min(room - filled, Cq::kBatch);
+    const std::span<const DirectResult> results = cq.results(batch, asked);
+    filled += interpret(cq, results, completions + filled);
+    if (std::cmp_less(results.size(), asked)) break;
+  }
+  if (due == 0 || filled >= room) return filled;
   const Locked locked;
   return filled + cq.take(completions + filled, std::min<std::size_t>(room - filled, due));
 }
 
-int poll(ibv_cq* handle, int room, ibv_wc* completions) {
-  if (Cq::of(handle).kept() != 0) [[unlikely]]
-    return poll_both(handle, room, completions);
-  return poll_provider(handle, room, completions);
-}
-
-int poll_with_lock(ibv_cq* handle, int room, ibv_wc* completions) {
+// With an extension, no poll takes a result without the lock.
+int poll_with_lock(ibv_cq* handle, int room, ibv_wc* completions, const DirectResult* /*next*/,
+ const DirectResult* /*end*/) {
   Cq& cq = Cq::of(handle);
   int count = 0;
   const int error = with_lock("ibv_poll_cq", [&] {
@@ -228,6 +196,18 @@ int poll_with_lock(ibv_cq* handle, int room, ibv_wc* completions) {
   return error != 0 ? -error : count;
 }
 
+[[gnu::flatten]] int post_send(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** bad) {
+  return _anyverbs_netdirect_post_send(qp, request, bad);
+}
+
+[[gnu::flatten]] int post_receive(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** bad) {
+  return _anyverbs_netdirect_post_recv(qp, request, bad);
+}
+
+[[gnu::flatten]] int poll(ibv_cq* cq, int room, ibv_wc* completions) {
+  return _anyverbs_netdirect_poll_cq(cq, room, completions);
+}
+
 int request_notice(ibv_cq* handle, int solicited_only) {
   return with_lock("ibv_req_notify_cq", [&] {
     Cq::of(handle).arm(solicited_only != 0);
@@ -238,13 +218,21 @@ int request_notice(ibv_cq* handle, int solicited_only) {
 }  // namespace
 
 void install_data_path(ibv_context_ops& operations) {
-  const bool extended = Extension::wanted();
-  operations.post_send = post<ibv_send_wr>;
-  operations.post_recv = post<ibv_recv_wr>;
-  operations.post_srq_recv = extended ? post_shared_with_lock : post_shared;
+  operations.post_send = post_send;
+  operations.post_recv = post_receive;
+  operations.post_srq_recv = Extension::wanted() ? post_shared_with_lock : post_shared;
   operations.bind_mw = bind_window;
-  operations.poll_cq = extended ? poll_with_lock : poll;
+  operations.poll_cq = poll;
   operations.req_notify_cq = request_notice;
+}
+
+void install_resumption(_anyverbs_nd_qp& qp) {
+  qp.resume_send = resume_post<ibv_send_wr>;
+  qp.resume_recv = resume_post<ibv_recv_wr>;
+}
+
+void install_resumption(_anyverbs_nd_cq& cq) {
+  cq.resume_poll = Extension::wanted() ? poll_with_lock : resume_poll;
 }
 
 }  // namespace anyverbs::netdirect

@@ -129,7 +129,7 @@ HRESULT Extension::send_note(IND2QueuePair& qp, const ibv_send_wr& request, ULON
 HRESULT Extension::send(IND2QueuePair& qp, const ibv_send_wr& request, ULONG flags) {
   HRESULT status = ND_SUCCESS;
   if (request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
-    status = issue_write(qp, next_context(), request, flags | ND_OP_FLAG_SILENT_SUCCESS);
+    status = issue(qp, next_context(), request, flags | ND_OP_FLAG_SILENT_SUCCESS);
     if (status == ND_SUCCESS) status = send_note(qp, request, flags);
     if (status == ND_SUCCESS)
       status = qp.Send(next_context(), nullptr, 0, flags & ~ND_OP_FLAG_INLINE);

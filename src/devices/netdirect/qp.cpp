@@ -6,6 +6,7 @@
 
 #include "common/port.h"
 #include "common/qp_change.h"
+#include "netdirect/data_path.h"
 #include "netdirect/srq.h"
 #include "netdirect/status.h"
 #include "os/clock.h"
@@ -37,9 +38,10 @@ Qp::Qp(Adapter& adapter, AsyncEvents& events, const ibv_qp_init_attr_ex& attribu
   srq = attributes.srq;
   qp_type = IBV_QPT_RC;
 
-  direct_.keys = &adapter.keys();
+  install_resumption(direct_);
+  direct_.keys = adapter.keys().entries();
   direct_.domain = static_cast<Pd*>(pd)->domain;
-  for (unsigned flags = 0; flags < direct_.flags.size(); ++flags) {
+  for (unsigned flags = 0; flags < std::size(direct_.flags); ++flags) {
     direct_.flags[flags] = provider_flags(flags, signals_all_);
   }
   // A provider need not make an empty queue.
@@ -112,7 +114,8 @@ Status Qp::add_sender() {
 
 // The flush ends the peer's access even while a connector keeps the provider's object alive.
 void Qp::disconnect() {
-  direct_.sender = direct_.receiver = nullptr;
+  publish(direct_.sender, nullptr);
+  publish(direct_.receiver, nullptr);
   if (state != IBV_QPS_RESET) flush();
   rendezvous_.reset();
   second_.Reset();
@@ -215,9 +218,9 @@ void Qp::enter(ibv_qp_state next) {
 
 void Qp::open_queues() {
   const bool usable = !extension_ && state != IBV_QPS_RESET && state != IBV_QPS_ERR;
-  direct_.receiver = usable && srq == nullptr ? &receiver() : nullptr;
-  direct_.sender =
-      usable && state == IBV_QPS_RTS && connected_ && held_.empty() ? &sender() : nullptr;
+  const bool sends = usable && state == IBV_QPS_RTS && connected_ && held_.empty();
+  publish(direct_.receiver, usable && srq == nullptr ? to_direct(receiver()) : nullptr);
+  publish(direct_.sender, sends ? to_direct(sender()) : nullptr);
 }
 
 Result<std::vector<std::byte>> Qp::greeting(Greeting kind, Connector::Bytes data) const {

@@ -16,21 +16,8 @@
 
 namespace anyverbs::netdirect {
 
-class Qp : public ibv_qp, public EventSource {
+class Qp : Front<_anyverbs_nd_qp>, public ibv_qp, public EventSource {
  public:
-  // What a post reads, without the lock. A queue is open while requests can go straight to the
-  // provider; the rest take post().
-  struct Direct {
-    std::atomic<IND2QueuePair*> sender = nullptr;
-    std::atomic<IND2QueuePair*> receiver = nullptr;
-    const Keys* keys = nullptr;
-    Keys::Domain domain = 0;
-    ibv_qp_cap capacity{};
-    std::array<std::uint8_t, 16> flags{};  // The provider's, by send_flags.
-
-    ULONG flags_for(unsigned send_flags) const { return flags[send_flags % flags.size()]; }
-  };
-
   // qp.cpp
   Qp(Adapter& adapter, AsyncEvents& events, const ibv_qp_init_attr_ex& attributes);
   ~Qp();
@@ -44,7 +31,11 @@ class Qp : public ibv_qp, public EventSource {
   // Completes the translation of a result. False if the program is not to see it.
   bool interpret(const ND2_RESULT& result, ibv_wc& completion);
 
-  const Direct& direct() const { return direct_; }
+  // These need no lock. A queue is open while requests can go straight to the provider.
+  const _anyverbs_nd_qp& direct() const { return direct_; }
+  bool has_good_keys(const ibv_send_wr& request) const;
+  bool has_good_keys(const ibv_recv_wr& request) const;
+
   Adapter& adapter() const { return adapter_; }
   Tag tag() const { return tag_; }
 
@@ -91,7 +82,6 @@ class Qp : public ibv_qp, public EventSource {
   // qp_posting.cpp
   Status validate(const ibv_send_wr& request) const;
   std::size_t unfinished_sends() const;
-  bool has_good_keys(const ibv_send_wr& request) const;
   bool may_send(const ibv_send_wr& request);
   HRESULT send(ibv_send_wr request);
   void hold(const ibv_send_wr& request);
@@ -101,7 +91,6 @@ class Qp : public ibv_qp, public EventSource {
   bool announce_receives();
   void complete_unfinished();
 
-  Direct direct_;
   Adapter& adapter_;
   AsyncEvents& events_;
   const bool signals_all_;

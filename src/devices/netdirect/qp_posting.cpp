@@ -105,11 +105,12 @@ Status Qp::post(const ibv_send_wr& request) {
 }
 
 bool Qp::has_good_keys(const ibv_send_wr& request) const {
-  const Keys& keys = *direct_.keys;
-  if (request.opcode == IBV_WR_RDMA_READ) {
-    return keys.cover<true>(request.sg_list, request.num_sge, direct_.domain);
-  }
-  return is_inline(request) || keys.cover<false>(request.sg_list, request.num_sge, direct_.domain);
+  return is_inline(request) || adapter_.keys().cover(segments_of(request), direct_.domain,
+                                                     request.opcode == IBV_WR_RDMA_READ);
+}
+
+bool Qp::has_good_keys(const ibv_recv_wr& request) const {
+  return adapter_.keys().cover(segments_of(request), direct_.domain, true);
 }
 
 // One that is bound to fail here needs no receive there.
@@ -125,7 +126,7 @@ HRESULT Qp::send(ibv_send_wr request) {
     request.num_sge = 1;
     if (!bad_keys_) bad_keys_ = request.wr_id;
   }
-  const ULONG flags = direct_.flags_for(request.send_flags);
+  const ULONG flags = _anyverbs_nd_flags(&direct_, request.send_flags);
   return extension_ ? extension_->send(sender(), request, flags)
                     : issue(sender(), to_context(request.wr_id), request, flags);
 }
@@ -165,9 +166,7 @@ Status Qp::post(const ibv_recv_wr& request) {
   if (state != IBV_QPS_ERR) {
     if (extension_ && is_full()) return kReceiveQueueFull;
     const ibv_sge refused = adapter_.refused_segment(segments);
-    if (!direct_.keys->cover<true>(segments.data(), segments.size(), direct_.domain)) {
-      segments = {&refused, 1};
-    }
+    if (!has_good_keys(request)) segments = {&refused, 1};
     const HRESULT status =
         receiver().Receive(to_context(request.wr_id), to_sges(segments.data()), segments.size());
     if (status == ND_SUCCESS && extension_) {
@@ -219,7 +218,7 @@ Status Qp::bind_now(Mw& window, const ibv_mw_bind& request) {
   const ULONG rights = (grants(IBV_ACCESS_REMOTE_READ) ? ND_OP_FLAG_ALLOW_READ : 0) |
                        (grants(IBV_ACCESS_REMOTE_WRITE) ? ND_OP_FLAG_ALLOW_WRITE : 0);
   Mr* const region = target.length != 0 && rights != 0 ? static_cast<Mr*>(target.mr) : nullptr;
-  const ULONG flags = direct_.flags_for(request.send_flags) & kReadFlags;
+  const ULONG flags = _anyverbs_nd_flags(&direct_, request.send_flags) & kReadFlags;
   void* const id = extension_ ? extension_->next_context() : to_context(request.wr_id);
 
   Ref<IND2MemoryWindow> fresh;

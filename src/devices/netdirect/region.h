@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "netdirect/spi.h"
+#include "netdirect/direct.h"
 
 namespace anyverbs::netdirect {
 

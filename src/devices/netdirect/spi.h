@@ -38,7 +38,4 @@ inline const ND2_SGE* to_sges(const ibv_sge* list) {
   return reinterpret_cast<const ND2_SGE*>(list);
 }
 
-// A remote token is an rkey in network byte order.
-constexpr std::uint32_t swap_key(std::uint32_t key) { return __builtin_bswap32(key); }
-
 }  // namespace anyverbs::netdirect

@@ -74,7 +74,7 @@ Status Srq::post(const ibv_recv_wr& request) const {
   std::span<const ibv_sge> segments = segments_of(request);
   if (segments.size() > attributes_.max_sge) return invalid("num_sge is more than max_sge");
   ibv_sge refused;
-  if (!adapter_.keys().cover<true>(segments.data(), segments.size(), domain_)) [[unlikely]] {
+  if (!adapter_.keys().cover(segments, domain_, true)) [[unlikely]] {
     refused = adapter_.refused_segment(segments);
     segments = {&refused, 1};
   }

@@ -36,14 +36,14 @@ Result<Tag> Switchboard::add(Qp& qp) {
 }
 
 void Switchboard::remove(Tag tag) {
-  tags_[tag.slot] = 0;
+  netdirect::publish(tags_[tag.slot], 0);
   Block& block = blocks_[tag.slot >> 8];
   block.qps[tag.slot & 0xFF] = nullptr;
   --block.used;
 }
 
 Qp* Switchboard::with_context(const void* context) const {
-  if (context == nullptr || !is_current(context)) return nullptr;
+  if (context == nullptr || !_anyverbs_nd_is_current(tags(), to_number(context))) return nullptr;
   const std::uint16_t slot = std::bit_cast<Tag>(context).slot;
   return blocks_[slot >> 8].qps[slot & 0xFF];
 }

@@ -5,12 +5,12 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "netdirect/direct.h"
 #include "netdirect/listener.h"
 
 namespace anyverbs::netdirect {
@@ -40,14 +40,11 @@ class Switchboard {
   Result<Tag> add(Qp& qp);
   // Once a tag's successor is published, its own results are stale.
   Tag successor(Tag tag) { return {tag.slot, ++generation_, tag.number}; }
-  void publish(Tag tag) { tags_[tag.slot] = std::bit_cast<std::uint64_t>(tag); }
+  void publish(Tag tag) { netdirect::publish(tags_[tag.slot], std::bit_cast<std::uint64_t>(tag)); }
   void remove(Tag tag);
 
-  // Needs no lock.
-  bool is_current(const void* context) const {
-    const std::uint64_t bits = to_number(context);
-    return tags_[static_cast<std::uint16_t>(bits)].load(std::memory_order_relaxed) == bits;
-  }
+  // The current ones, by slot. Polls read them without the lock.
+  const std::uint64_t* tags() const { return tags_.data(); }
   // Both are null if there is none.
   Qp* with_context(const void* context) const;
   Qp* with_number(std::uint32_t number) const;
@@ -67,7 +64,7 @@ class Switchboard {
 
   Result<Block*> block_with_room();
 
-  std::array<std::atomic<std::uint64_t>, kBlocks * 256> tags_{};
+  std::array<std::uint64_t, kBlocks * 256> tags_{};
   Adapter& adapter_;
   std::vector<Block> blocks_;
   std::uint16_t generation_ = 0;
