@@ -132,7 +132,8 @@ static inline int _anyverbs_nd_cover_at_home(const struct _anyverbs_nd_qp* qp,
   const struct ibv_sge* const end = segment + (uint32_t)count;
   do {
     const struct _anyverbs_nd_key* const key = qp->keys + _anyverbs_nd_home(segment->lkey);
-    if (_ANYVERBS_ND_RARELY(!_anyverbs_nd_covers(key, segment, qp->domain | segment->lkey, writes))) {
+    if (_ANYVERBS_ND_RARELY(
+            !_anyverbs_nd_covers(key, segment, qp->domain | segment->lkey, writes))) {
       return 0;
     }
   } while (++segment != end);
@@ -181,7 +182,8 @@ static inline int32_t _anyverbs_nd_try_send(const struct _anyverbs_nd_qp* qp,
       !_anyverbs_nd_cover_at_home(qp, wr->sg_list, wr->num_sge, 0)) {
     return _ANYVERBS_ND_NOT_TRIED;
   }
-  if (wr->opcode == IBV_WR_RDMA_WRITE) return _anyverbs_nd_write(pair, wr->wr_id, wr, _anyverbs_nd_flags(qp, wr->send_flags));
+  if (wr->opcode == IBV_WR_RDMA_WRITE)
+    return _anyverbs_nd_write(pair, wr->wr_id, wr, _anyverbs_nd_flags(qp, wr->send_flags));
   if (_ANYVERBS_ND_RARELY(wr->opcode != IBV_WR_SEND)) return _ANYVERBS_ND_NOT_TRIED;
   return _anyverbs_nd_send(pair, wr->wr_id, wr, _anyverbs_nd_flags(qp, wr->send_flags));
 }
@@ -254,7 +256,8 @@ static inline int _anyverbs_netdirect_poll_cq(struct ibv_cq* cq, int room, struc
   const struct _anyverbs_nd_result* end;
   const uint64_t* tags;
   int count;
-  if (_ANYVERBS_ND_RARELY(!provider || room <= 0)) return own->resume_poll(cq, room, wc, NULL, NULL);
+  if (_ANYVERBS_ND_RARELY(!provider || room <= 0))
+    return own->resume_poll(cq, room, wc, NULL, NULL);
   count = (int)provider->calls->get_results(provider, results,
                                             room < _ANYVERBS_ND_BATCH ? room : _ANYVERBS_ND_BATCH);
   if (count == 0) return 0;

@@ -181,7 +181,7 @@ int resume_poll(ibv_cq* handle, int room, ibv_wc* completions, const DirectResul
 
 // With an extension, no poll takes a result without the lock.
 int poll_with_lock(ibv_cq* handle, int room, ibv_wc* completions, const DirectResult* /*next*/,
- const DirectResult* /*end*/) {
+                   const DirectResult* /*end*/) {
   Cq& cq = Cq::of(handle);
   int count = 0;
   const int error = with_lock("ibv_poll_cq", [&] {

@@ -13,8 +13,6 @@
 namespace anyverbs::netdirect {
 namespace {
 
-// Scripts hard-code index 0, 1 or 3.
-constexpr std::size_t kCopiesOfFirstGid = 4;
 constexpr ULONG kMost = std::numeric_limits<int>::max();
 
 // Programs add one to a limit, to see that it is one.
@@ -96,27 +94,10 @@ std::optional<os::Interface> Description::interface_with(const IpAddress& addres
 
 // NetworkDirect shows no port, so this one is the network interface that has the address.
 ibv_port_attr Description::port() const {
-  constexpr std::uint8_t kDisabled = 3;
-  constexpr std::uint8_t kLinkUp = 5;
-  constexpr std::uint8_t kOneLane = 1;
-  constexpr std::uint8_t kTenGigabits = 4;  // Nominal: a port has to state some speed.
   const Result<os::SocketAddress> address = any_address();
   const auto carrier = address ? interface_with(address->address()) : std::nullopt;
-  const bool up = carrier && carrier->up;
-  ibv_port_attr port{};
-  port.state = up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
-  port.phys_state = up ? kLinkUp : kDisabled;
-  port.link_layer = IBV_LINK_LAYER_ETHERNET;
-  port.port_cap_flags = IBV_PORT_IP_BASED_GIDS;
-  port.max_mtu = IBV_MTU_4096;
-  port.active_mtu = carrier ? roce_mtu(carrier->mtu) : IBV_MTU_1024;
-  port.max_msg_sz = info_.MaxTransferLength;
-  port.gid_tbl_len = kGids;
-  port.pkey_tbl_len = 1;
-  port.max_vl_num = 1;
-  port.active_width = kOneLane;
-  port.active_speed = kTenGigabits;
-  return port;
+  return ethernet_port(carrier && carrier->up, carrier ? roce_mtu(carrier->mtu) : IBV_MTU_1024,
+                       info_.MaxTransferLength, kGids);
 }
 
 Result<ibv_gid_entry> Description::gid(std::uint32_t index) const {

@@ -13,8 +13,6 @@
 namespace anyverbs::soft {
 namespace {
 
-// Scripts hard-code index 0, 1 or 3.
-constexpr std::size_t kCopiesOfFirstGid = 4;
 constexpr std::size_t kMinTableLength = 16;
 constexpr std::size_t kSpareEntries = 8;
 constexpr std::size_t kMaxTableLength = 256;
@@ -136,24 +134,7 @@ ibv_device_attr_ex Description::device_ex() const {
 }
 
 ibv_port_attr Description::port() const {
-  constexpr std::uint8_t kDisabled = 3;
-  constexpr std::uint8_t kLinkUp = 5;
-  constexpr std::uint8_t kOneLane = 1;
-  constexpr std::uint8_t kTenGigabits = 4;  // Nominal: a port has to state some speed.
-  ibv_port_attr port{};
-  port.state = up_ ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
-  port.phys_state = up_ ? kLinkUp : kDisabled;
-  port.link_layer = IBV_LINK_LAYER_ETHERNET;
-  port.port_cap_flags = IBV_PORT_IP_BASED_GIDS;
-  port.max_mtu = IBV_MTU_4096;
-  port.active_mtu = mtu_;
-  port.max_msg_sz = engine::kMaxMessageBytes;
-  port.gid_tbl_len = static_cast<int>(gids_.size());
-  port.pkey_tbl_len = 1;
-  port.max_vl_num = 1;
-  port.active_width = kOneLane;
-  port.active_speed = kTenGigabits;
-  return port;
+  return ethernet_port(up_, mtu_, engine::kMaxMessageBytes, gids_.size());
 }
 
 Result<ibv_gid_entry> Description::gid(std::uint32_t index) const {
