@@ -88,6 +88,43 @@ TEST(Adapter, FindsEachOfManyRegions) {
   }
 }
 
+// Whatever is wrong with a later segment must be found as in the first.
+TEST(Adapter, ChecksEverySegment) {
+  const auto fails = [](auto spoil) {
+    const auto [requester, responder] = Pair{{.qp = {.capacity = {4, 4, 3, 1}}}};
+    const ibv_sge good = requester.buffer.segment(0, 8);
+    Request write{1, IBV_WR_RDMA_WRITE, {good, good, good}, responder.buffer.remote()};
+    EXPECT_THAT(requester.run(write), Succeeded(1));
+    const Device other;
+    const Region foreign{other.pd(), requester.buffer.bytes()};
+    spoil(write.local[2], foreign.segment(0, 8).lkey);
+    EXPECT_THAT(requester.run(write), Failed(1, IBV_WC_LOC_PROT_ERR));
+  };
+  fails([](ibv_sge& last, std::uint32_t foreign_key) { last.lkey = foreign_key; });
+  fails([](ibv_sge& last, std::uint32_t) { --last.addr; });
+  fails([](ibv_sge& last, std::uint32_t) { last.length = 1 << 28; });
+  fails([](ibv_sge& last, std::uint32_t) { last.addr = -std::uint64_t{4}; });
+}
+
+// The provider is asked for 32 at a time.
+TEST(Adapter, FillsALargePollAcrossBatchesAndAFailure) {
+  const auto [requester, responder] = Pair{{.qp = {.capacity = {128, 4, 1, 1}}, .cq_depth = 128}};
+  ASSERT_TRUE(carries_a_message(requester, responder));
+  for (std::uint64_t id = 0; id < 110; ++id) {
+    ibv_sge segment = requester.buffer.segment(0, 8);
+    if (id == 40) --segment.addr;
+    requester.qp.post({id, IBV_WR_RDMA_WRITE, {segment}, responder.buffer.remote()});
+  }
+  Sleep(500);
+  std::array<ibv_wc, 128> taken{};
+  ASSERT_EQ(ibv_poll_cq(requester.sends.get(), 33, taken.data()), 33);
+  ASSERT_EQ(ibv_poll_cq(requester.sends.get(), 95, &taken[33]), 77);
+  for (std::uint64_t id = 0; id < 40; ++id) EXPECT_THAT(taken[id], Succeeded(id));
+  EXPECT_THAT(taken[40], Failed(40, IBV_WC_LOC_PROT_ERR));
+  for (std::uint64_t id = 41; id < 110; ++id)
+    EXPECT_THAT(taken[id], Failed(id, IBV_WC_WR_FLUSH_ERR));
+}
+
 // Whichever of the two is the one to call, one order makes it call too early.
 TEST(Rendezvous, HoldsSendsUntilALatePeerIsThere) {
   for (const bool first_is_early : {true, false}) {

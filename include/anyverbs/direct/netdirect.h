@@ -15,9 +15,6 @@
 #error "The netdirect device exists only on 64-bit Windows."
 #endif
 
-/* Raised by any change to what this file reads or expects of libibverbs. */
-#define _ANYVERBS_NETDIRECT_LAYOUT 1
-
 /* An acquiring load. Microsoft's compiler makes a volatile one so on x86-64. */
 #ifdef __GNUC__
 #define _ANYVERBS_ND_LOAD(type, place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -168,24 +165,31 @@ static inline int32_t _anyverbs_nd_read(struct _anyverbs_nd_pair* pair, uint64_t
                                   flags & _ANYVERBS_ND_READ_FLAGS);
 }
 
+static inline int _anyverbs_nd_may_gather(const struct _anyverbs_nd_qp* qp,
+                                          const struct ibv_send_wr* wr) {
+  return _ANYVERBS_ND_RARELY((wr->send_flags & IBV_SEND_INLINE) != 0) ||
+         _anyverbs_nd_cover_at_home(qp, wr->sg_list, wr->num_sge, 0);
+}
+
 static inline int32_t _anyverbs_nd_try_send(const struct _anyverbs_nd_qp* qp,
                                             const struct ibv_send_wr* wr) {
   struct _anyverbs_nd_pair* const pair = _ANYVERBS_ND_LOAD(struct _anyverbs_nd_pair*, qp->sender);
   if (_ANYVERBS_ND_RARELY(!pair || (uint32_t)wr->num_sge - 1 >= qp->capacity.max_send_sge)) {
     return _ANYVERBS_ND_NOT_TRIED;
   }
-  if (wr->opcode == IBV_WR_RDMA_READ) {
-    if (!_anyverbs_nd_cover_at_home(qp, wr->sg_list, wr->num_sge, 1)) return _ANYVERBS_ND_NOT_TRIED;
-    return _anyverbs_nd_read(pair, wr->wr_id, wr, _anyverbs_nd_flags(qp, wr->send_flags));
+  if (wr->opcode == IBV_WR_RDMA_WRITE) {
+    if (!_anyverbs_nd_may_gather(qp, wr)) return _ANYVERBS_ND_NOT_TRIED;
+    return _anyverbs_nd_write(pair, wr->wr_id, wr, _anyverbs_nd_flags(qp, wr->send_flags));
   }
-  if (!(wr->send_flags & IBV_SEND_INLINE) &&
-      !_anyverbs_nd_cover_at_home(qp, wr->sg_list, wr->num_sge, 0)) {
+  if (wr->opcode == IBV_WR_SEND) {
+    if (!_anyverbs_nd_may_gather(qp, wr)) return _ANYVERBS_ND_NOT_TRIED;
+    return _anyverbs_nd_send(pair, wr->wr_id, wr, _anyverbs_nd_flags(qp, wr->send_flags));
+  }
+  if (_ANYVERBS_ND_RARELY(wr->opcode != IBV_WR_RDMA_READ) ||
+      !_anyverbs_nd_cover_at_home(qp, wr->sg_list, wr->num_sge, 1)) {
     return _ANYVERBS_ND_NOT_TRIED;
   }
-  if (wr->opcode == IBV_WR_RDMA_WRITE)
-    return _anyverbs_nd_write(pair, wr->wr_id, wr, _anyverbs_nd_flags(qp, wr->send_flags));
-  if (_ANYVERBS_ND_RARELY(wr->opcode != IBV_WR_SEND)) return _ANYVERBS_ND_NOT_TRIED;
-  return _anyverbs_nd_send(pair, wr->wr_id, wr, _anyverbs_nd_flags(qp, wr->send_flags));
+  return _anyverbs_nd_read(pair, wr->wr_id, wr, _anyverbs_nd_flags(qp, wr->send_flags));
 }
 
 static inline int32_t _anyverbs_nd_try_recv(const struct _anyverbs_nd_qp* qp,
