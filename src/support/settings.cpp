@@ -21,6 +21,13 @@ string_view trimmed(string_view text) {
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
+// cmd.exe and Docker's --env-file leave the quotes of NAME="value" in the value.
+string_view unquoted(string_view text) {
+  const bool is_quoted =
+      text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
+  return is_quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
+}
+
 template <class T>
 bool choose(string_view word, std::initializer_list<std::pair<string_view, T>> choices, T& value) {
   for (const auto& [name, choice] : choices) {
@@ -60,7 +67,7 @@ bool parse_link(string_view word, Settings& into) {
   return choose(word, {{"auto", LinkChoice::kAuto}, {"udp", LinkChoice::kUdp}}, into.link);
 }
 
-// No device's name holds a blank. cmd.exe leaves the quotes of `set NAME="a,b"` in the value.
+// No device's name holds a blank. Each may have quotes of its own.
 bool parse_devices(string_view list, Settings& into) {
   constexpr string_view kSeparators = ",; \t\r\n\"";
   into.devices.clear();
@@ -74,12 +81,12 @@ bool parse_devices(string_view list, Settings& into) {
 
 // As in PATH, semicolons part the files, and quotes are no part of a name.
 bool parse_providers(string_view list, Settings& into) {
-  std::string unquoted{list};
-  std::erase(unquoted, '"');
+  std::string bare{list};
+  std::erase(bare, '"');
   into.nd_providers.clear();
-  for (std::size_t start = 0; start < unquoted.size();) {
-    const std::size_t end = std::min(unquoted.find(';', start), unquoted.size());
-    const string_view name = trimmed(string_view{unquoted}.substr(start, end - start));
+  for (std::size_t start = 0; start < bare.size();) {
+    const std::size_t end = std::min(bare.find(';', start), bare.size());
+    const string_view name = trimmed(string_view{bare}.substr(start, end - start));
     if (!name.empty()) into.nd_providers.emplace_back(name);
     start = end + 1;
   }
@@ -134,7 +141,7 @@ void apply(string_view assignment, Settings& into) {
   const std::size_t equals = assignment.find('=');
   if (equals == string_view::npos) return;
   const string_view name = trimmed(assignment.substr(0, equals));
-  const string_view word = trimmed(assignment.substr(equals + 1));
+  const string_view word = unquoted(trimmed(assignment.substr(equals + 1)));
   if (word.empty()) return;  // `NAME= program` is how people unset a variable for one command.
 
   const auto* const variable =

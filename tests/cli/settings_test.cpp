@@ -105,6 +105,18 @@ TEST(Settings, EveryLogLevel) {
   EXPECT_EQ(parse({"ANYVERBS_LOG=warning"}).error, "");
 }
 
+TEST(Settings, QuotesAroundAValueAreNoPartOfIt) {
+  const Settings parsed =
+      parse({"ANYVERBS_ND_IMMEDIATE=\"1\" ", "ANYVERBS_PORT='4792'", "ANYVERBS_LOG=\"\"",
+             "ANYVERBS_DEVICES='nd0, soft'", R"(ANYVERBS_ND_PROVIDER="a b.dll";"c.dll")"});
+  EXPECT_EQ(parsed.error, "");
+  EXPECT_TRUE(parsed.nd_immediate);
+  EXPECT_EQ(parsed.port, 4792);
+  EXPECT_EQ(parsed.devices, (std::vector<std::string>{"nd0", "soft"}));
+  EXPECT_EQ(parsed.nd_providers, (std::vector<std::string>{"a b.dll", "c.dll"}));
+  EXPECT_NE(parse({"ANYVERBS_PORT=\"4792"}).error, "");
+}
+
 TEST(Settings, ABadPortIsQuotedBack) {
   for (const std::string word :
        {"0", "65536", "-1", "47 91", "4791x", "0x12b7", "4791.0", "roce", "4294972087"}) {
