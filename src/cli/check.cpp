@@ -38,10 +38,10 @@ DeviceInfo find_device(const CheckOptions& options) {
 
   std::vector<std::string> names(devices.size());
   std::ranges::transform(devices, names.begin(), &DeviceInfo::name);
-  throw std::runtime_error{
-      fmt::format("there is no device named \"{}\"{}; available: {}", options.device,
-                  settings().devices.empty() ? "" : " in ANYVERBS_DEVICES",
-                  names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")))};
+  throw std::runtime_error{fmt::format(
+      "there is no device named \"{}\"{}; available: {}", options.device,
+      settings().devices.empty() || !options.provider.empty() ? "" : " in ANYVERBS_DEVICES",
+      names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")))};
 }
 
 // One that can be given to rdmacm as it is.
@@ -71,9 +71,10 @@ Suite suite_in(const std::string& program, const std::string& name, const Device
                const std::string& skips, const std::vector<std::string>& arguments) {
   const std::optional<std::string> path = os::file_beside_program(program + os::kProgramSuffix);
   if (!path) {
-    throw std::runtime_error{program +
-                             " is not beside this command. The presets test and windows-test "
-                             "build it; use the anyverbs of that build"};
+    throw std::runtime_error{fmt::format(
+        "{0} is not beside this command. In the source folder, run `cmake --preset {1} && cmake "
+        "--build --preset {1} --target anyverbs-check`, and use the anyverbs in build/{1}/bin",
+        program, kHasNetworkDirect ? "windows-test" : "test")};
   }
   Suite suite{name, {"run", *path, "--gtest_brief=1"}};
   suite.command.insert(suite.command.end(), arguments.begin(), arguments.end());
@@ -113,8 +114,13 @@ int check(const CheckOptions& options) {
     if (!kHasNetworkDirect) {
       throw std::runtime_error{"NetworkDirect providers are for Windows: use anyverbs.exe"};
     }
-    // Before the first verbs call, which reads it.
+    // Before the first verbs call, which reads them.
     os::set_environment("ANYVERBS_ND_PROVIDER", options.provider);
+    os::set_environment("ANYVERBS_DEVICES", "card");
+  }
+  // The suites expect to be refused what these would add.
+  for (const char* const name : {"ANYVERBS_ND_IMMEDIATE", "ANYVERBS_ND_WAIT_FOR_RECEIVE"}) {
+    os::set_environment(name, "0");
   }
   const DeviceInfo device = find_device(options);
   const std::vector<Suite> suites = plan(options, device);

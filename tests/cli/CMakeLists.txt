@@ -8,6 +8,10 @@ foreach(property LINK_LIBRARIES LINK_OPTIONS)
   set_property(TARGET anyverbs_faulty PROPERTY ${property} ${value})
 endforeach()
 
+# All that `anyverbs check` needs.
+add_custom_target(anyverbs-check)
+add_dependencies(anyverbs-check anyverbs anyverbs-conformance anyverbs-rdmacm-tests)
+
 if(WIN32)
   add_executable(show_arguments show_arguments_windows.c)
   target_link_libraries(show_arguments PRIVATE ibverbs)

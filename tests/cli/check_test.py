@@ -59,6 +59,16 @@ class OnWindows(Case):
         assert "Testing 127.0.0.1 on nd0" in done.stdout
         assert "is refused, as it must be" in done.stdout
 
+    def test_settings_that_were_left_in_the_window_do_not_fail_a_provider(self) -> None:
+        done = self.start(
+            *(CLI, "check", "--provider", "anyverbs-nd.dll", "--only", "verbs"),
+            GTEST_FILTER="*Immediate*",
+            ANYVERBS_DEVICES="soft",
+            ANYVERBS_ND_IMMEDIATE="1",
+        )
+        assert done.stdout.splitlines()[-1:] == ["nd0: verbs passed"], done.stdout + done.stderr
+        assert "is refused, as it must be" in done.stdout
+
     def test_a_provider_that_cannot_be_loaded(self) -> None:
         self.assert_fails(1, "missing.dll gives no", CLI, "check", "--provider", "missing.dll")
 
@@ -70,7 +80,7 @@ class OnLinux(Case):
 
     def test_it_says_where_the_suites_come_from(self) -> None:
         alone = shutil.copy(CLI, self.folder)
-        self.assert_fails(1, "The presets test and windows-test", alone, *ON_LOOPBACK[1:])
+        self.assert_fails(1, "--preset test --target anyverbs-check", alone, *ON_LOOPBACK[1:])
 
     def test_an_address_of_another_device_is_refused(self) -> None:
         script = (
