@@ -7,7 +7,8 @@ foreach(check dlls headers)
 endforeach()
 
 # One program for each way to have a C runtime. Its exit status is the line that went wrong.
-add_executable(caller_msvcrt caller.c)
+# The second file shows that each may have verbs.h's start-up hook, which GCC's C does not merge.
+add_executable(caller_msvcrt caller.c second_unit.c)
 target_link_libraries(caller_msvcrt PRIVATE rdmacm)
 add_test(NAME abi.caller_msvcrt COMMAND caller_msvcrt)
 
