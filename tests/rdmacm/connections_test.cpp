@@ -353,6 +353,16 @@ TEST_F(Connection, ToAnyNameForThisHostStaysOnIt) {
   }
 }
 
+TEST_F(Connection, ToAnyLoopbackAddressReachesTheOneListenerOfItsPort) {
+  listener = passive.listener(Address{"127.0.0.2"});
+  const std::uint16_t port = listener.local().port();
+  EXPECT_NE(error_of(rdma_bind_addr(passive.new_id(), Address{"127.0.0.1", port})), 0);
+  client = active.client_of(Address{"127.0.0.3", port});
+  establish();
+  EXPECT_EQ(client.peer().host(), "127.0.0.3");
+  EXPECT_EQ(server.local().host(), "127.0.0.1");
+}
+
 // Both ends bring queue pairs that the library knows nothing of.
 class OwnQueuePairs : public Connection {
  protected:
