@@ -19,12 +19,14 @@
 namespace anyverbs::table {
 
 // Raised by any change to this folder.
-inline constexpr std::uint32_t kVersion = 3;
+inline constexpr std::uint32_t kVersion = 4;
 
 // A service id that this process holds, and may listen on.
 struct Service;
 // One connection, or one lookup of a UD service (SIDR). It is not used for a second.
 struct Connection;
+// An interest in the removal of a device.
+struct Watch;
 
 // What is sent is padded with zeroes, and what is received is the whole field.
 using PrivateData = std::span<const std::byte>;
@@ -107,6 +109,7 @@ struct Event {
     kDisconnectTimedOut,  // No answer came to a DREQ.
     kTimewaitOver,        // The queue pair may be used again.
     kLookupReply,         // SIDR_REP: `status`, `offer.qp_number` and `qkey`.
+    kDeviceRemoved,       // To a Watch only.
   };
 
   Kind kind{};
@@ -207,6 +210,12 @@ struct Table {
   Status (*disconnect)(Connection* connection, PrivateData data) noexcept;
   // Sends the REJ, DREQ or DREP that is due. No callback runs for it afterwards.
   void (*destroy)(Connection* connection) noexcept;
+
+  // Reports kDeviceRemoved once, ahead of what the removal does to connections. Both are null if
+  // the device cannot be removed.
+  Result<Watch*> (*watch)(ibv_context* context, Handler handler) noexcept;
+  // No callback runs for it afterwards.
+  void (*unwatch)(Watch* watch) noexcept;
 
   // It serves only RDMA_PS_TCP, so look_up, answer_lookup and delay may be null.
   bool tcp_only = false;

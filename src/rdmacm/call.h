@@ -93,10 +93,12 @@ class Call {
   }
 
   int outcome_of(const rdma_cm_event& event) const {
-    if (event.status == 0) return 0;
+    // Its status is 0, but what was asked for has not happened.
+    const int status = event.event == RDMA_CM_EVENT_DEVICE_REMOVAL ? -ENODEV : event.status;
+    if (status == 0) return 0;
     log(LogLevel::kWarn, "%s: %s, status %d", name_, rdma_event_str(event.event), event.status);
     // A positive status is the peer's reason for refusing, which is no errno value.
-    set_errno(event.status > 0 ? ECONNREFUSED : -event.status);
+    set_errno(status > 0 ? ECONNREFUSED : -status);
     return -1;
   }
 

@@ -42,6 +42,7 @@ void Id::destroy() {
     const std::lock_guard guard{mutex_};
     state_ = State::kDestroyed;
     port_.release();
+    stop_watching_device();
     if (connection_ != nullptr) engine().destroy(std::exchange(connection_, nullptr));
     acknowledge_kept_event();
   }
@@ -79,13 +80,23 @@ Status Id::use_channel(Channel* to) try {
 Status Id::use_device(OpenDevice& device, const IpAddress& address) {
   const Result<ibv_pd*> domain = device.default_pd();
   if (!domain) return domain.error();
-  device_ = &device;
+  stop_watching_device();
   manager_ = device.manager();
+  if (!device.is_systems() && engine().watch != nullptr) {
+    const Result<table::Watch*> watch = engine().watch(device.context(), as_handler());
+    if (!watch) return watch.error();
+    watch_ = *watch;
+  }
+  device_ = &device;
   verbs = device.context();
   port_num = kPort;
   if (pd == nullptr) pd = *domain;
   path_.local = address;
   return {};
+}
+
+void Id::stop_watching_device() {
+  if (watch_ != nullptr) engine().unwatch(std::exchange(watch_, nullptr));
 }
 
 Status Id::need_device() {

@@ -131,6 +131,7 @@ class Id : public rdma_cm_id {
   table::Transport transport() const;
   Status use_channel(Channel* to);
   Status use_device(OpenDevice& device, const IpAddress& address);
+  void stop_watching_device();
   // An id that is bound to a loopback address takes its device now.
   Status need_device();
   // Queues the outcome of the call in hand.
@@ -214,6 +215,7 @@ class Id : public rdma_cm_id {
 
   OpenDevice* device_ = nullptr;
   const table::Table* manager_ = nullptr;
+  table::Watch* watch_ = nullptr;
   Endpoint local_;
   Endpoint remote_;
   table::Path path_;

@@ -51,6 +51,7 @@ Status Id::bind(const Endpoint& wanted, PortUse use) {
   if (!status) {
     port_.release();
     if (pd != nullptr && pd->context == verbs) pd = nullptr;
+    stop_watching_device();
     device_ = nullptr;
     verbs = nullptr;
     return status;
@@ -84,6 +85,7 @@ Status Id::change_binding(bool reuse, bool v6_only) {
     const Status changed = port_.claim({before.endpoint, before.device, false, reuse, v6_only});
     if (!changed && !port_.claim(before)) {  // Another process was quicker.
       state_ = State::kIdle;
+      stop_watching_device();
       device_ = nullptr;
     }
     const Status told = tell_twin_options();

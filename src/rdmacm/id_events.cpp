@@ -74,7 +74,10 @@ table::Handler Id::on_request(const table::Table& manager, table::Connection* co
 }
 
 void Id::on_event(const table::Event& news) {
-  if (silent_) return;
+  // As in Linux, every id hears of a removal, and of nothing after it.
+  const bool is_removal = news.kind == table::Event::Kind::kDeviceRemoved;
+  if (silent_ && !is_removal) return;
+  if (is_removal) silent_ = true;
   std::unique_ptr<Event> translated = translate(news);
   if (!translated) return;
   translated->id = this;
@@ -83,7 +86,7 @@ void Id::on_event(const table::Event& news) {
 
 std::unique_ptr<Event> Id::translate(const table::Event& news) {
   using Kind = table::Event::Kind;
-  if (disconnected_) {
+  if (disconnected_ && news.kind != Kind::kDeviceRemoved) {
     return news.kind == Kind::kTimewaitOver ? std::make_unique<Event>(RDMA_CM_EVENT_TIMEWAIT_EXIT)
                                             : nullptr;
   }
@@ -111,6 +114,7 @@ std::unique_ptr<Event> Id::translate(const table::Event& news) {
       disconnected_ = true;
       return std::make_unique<Event>(RDMA_CM_EVENT_DISCONNECTED,
                                      news.kind == Kind::kDisconnectTimedOut ? -ETIMEDOUT : 0);
+    case Kind::kDeviceRemoved: return std::make_unique<Event>(RDMA_CM_EVENT_DEVICE_REMOVAL);
     case Kind::kDelayed:
     case Kind::kTimewaitOver: break;
   }
@@ -182,9 +186,11 @@ void Id::log_event(const Event& taken) const {
 Status Id::adopt(Id& requested) {
   requested.context = context;
   if (requested.has_twin()) --twins_requests_;
-  const Status placed = requested.has_twin() ? requested.follow_twin() : requested.place_request();
-  if (!placed) return placed;
-  return requested.use_channel(synchronous_ ? nullptr : static_cast<Channel*>(channel));
+  // The channel comes first, since the device may report its removal as soon as it is chosen.
+  const Status opened =
+      requested.use_channel(synchronous_ ? nullptr : static_cast<Channel*>(channel));
+  if (!opened) return opened;
+  return requested.has_twin() ? requested.follow_twin() : requested.place_request();
 }
 
 Status Id::place_request() try {

@@ -6,7 +6,7 @@ set_target_properties(anyverbs-test-card PROPERTIES
 target_compile_options(anyverbs-test-card PRIVATE -O0)
 
 add_executable(anyverbs-netdirect-tests
-  connections_test.cpp device_test.cpp providers_test.cpp
+  connections_test.cpp device_test.cpp providers_test.cpp removal_test.cpp
   ../conformance/suite.cpp ../rdmacm/system_windows.cpp)
 target_link_libraries(anyverbs-netdirect-tests PRIVATE anyverbs_test_verbs rdmacm GTest::gmock_main)
 set_target_properties(anyverbs-netdirect-tests PROPERTIES UNITY_BUILD ON)
@@ -60,3 +60,18 @@ add_netdirect_run(conformance.card-opt-in conformance * FULL
                   LISTS card verbs opt-in SETTINGS ${card} ${opt_in})
 add_netdirect_run(rdmacm.ours rdmacm-tests * FULL LISTS rdmacm SETTINGS ${ours})
 add_netdirect_run(rdmacm.card rdmacm-tests * LISTS rdmacm SETTINGS ${card})
+
+add_direct_conformance_program(netdirect)
+set(direct conformance-direct-netdirect)
+# No ANYVERBS_DEVICES: the direct build lists no other kind.
+add_netdirect_run(conformance.direct.quick ${direct} ${quick}
+                  LISTS verbs plain SETTINGS ANYVERBS_ND_PROVIDER=anyverbs-nd.dll)
+add_netdirect_run(conformance.direct ${direct} -${quick} FULL LISTS verbs plain SETTINGS ${ours})
+add_netdirect_run(conformance.direct-opt-in ${direct} *Immediate*:NotReady.*:${quick} FULL
+                  LISTS card verbs opt-in SETTINGS ${card} ${opt_in})
+
+# The budget is for optimised code.
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  add_test(NAME netdirect.instructions COMMAND netdirect-instructions)
+  set_tests_properties(netdirect.instructions PROPERTIES ENVIRONMENT "${ours}")
+endif()

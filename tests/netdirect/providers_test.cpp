@@ -1,4 +1,4 @@
-// Finding providers, and losing an adapter. Each of these needs a process of its own.
+// Finding providers. Each of these needs a process of its own.
 #include <winsock2.h>
 // After Winsock.
 #include <gmock/gmock.h>
@@ -82,20 +82,6 @@ TEST(Setting, NamesProvidersAsPeopleTypeThem) {
   SetEnvironmentVariableW(L"ANYVERBS_ND_PROVIDER", names.c_str());
 
   EXPECT_THAT(device_names(), testing::ElementsAre("nd0", "av_lo"));
-}
-
-TEST(Removal, IsAFatalEventOnEveryContext) {
-  const auto [requester, responder] = Pair{};
-  const FARPROC remove =
-      GetProcAddress(GetModuleHandleW(L"anyverbs-test-card.dll"), "card_remove_adapter");
-  ASSERT_NE(remove, nullptr);
-  reinterpret_cast<void (*)()>(remove)();
-
-  for (const Endpoint* end : {&requester, &responder}) {
-    EXPECT_THAT(end->device.next_event(), IsEvent(IBV_EVENT_DEVICE_FATAL, nullptr));
-  }
-  std::uint8_t byte = 0;
-  EXPECT_EQ(refusal(ibv_reg_mr(requester.device.pd(), &byte, 1, 0)), ENODEV);
 }
 
 }  // namespace

@@ -63,10 +63,17 @@ void Adapter::advance_watched() {
   while (Qp* const qp = due.pop()) qp->advance();
 }
 
+void Adapter::enlist(Watcher& watcher) {
+  if (description_.is_withdrawn()) return watcher.report_removal();
+  watchers_.push(watcher.enlisted);
+}
+
 void Adapter::notice(HRESULT status) {
-  if (status != ND_DEVICE_REMOVED || std::exchange(removed_, true)) return;
+  if (status != ND_DEVICE_REMOVED || description_.is_withdrawn()) return;
+  description_.withdraw();
   log(LogLevel::kWarn, "the adapter of %s has been removed", verbs()->name);
   contexts_.for_each([](NdContext& context) { context.report_removal(); });
+  while (const Watcher* const watcher = watchers_.pop()) watcher->report_removal();
 }
 
 std::uint64_t length_of(std::span<const ibv_sge> segments) {

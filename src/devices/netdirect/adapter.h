@@ -11,11 +11,22 @@
 #include "netdirect/region.h"
 #include "netdirect/switchboard.h"
 #include "netdirect/worker.h"
+#include "private/table.h"
 
 namespace anyverbs::netdirect {
 
 class NdContext;
 class Qp;
+
+// An rdma_cm id that is bound to the adapter.
+struct Watcher {
+  void report_removal() const {
+    handler.on_event(handler.user, {.kind = table::Event::Kind::kDeviceRemoved});
+  }
+
+  table::Handler handler;
+  Hook<Watcher> enlisted{this};
+};
 
 class Adapter final : public Device {
  public:
@@ -59,7 +70,8 @@ class Adapter final : public Device {
   void advance_watched();
 
   void enlist(Hook<NdContext>& context) { contexts_.push(context); }
-  // Tells every context, once, if `status` says that the adapter is gone.
+  void enlist(Watcher& watcher);
+  // Tells every context and watcher, once, if `status` says that the adapter is gone.
   void notice(HRESULT status);
 
  private:
@@ -75,7 +87,7 @@ class Adapter final : public Device {
   List<Qp> watched_;
   bool timer_is_set_ = false;
   List<NdContext> contexts_;
-  bool removed_ = false;
+  List<Watcher> watchers_;
   Scope scope_;
 };
 

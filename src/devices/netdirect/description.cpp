@@ -25,6 +25,7 @@ void Description::update(std::vector<os::SocketAddress> addresses) {
     return std::pair{!address.is_v4(), address.address().is_v6_link_local()};
   });
   const std::lock_guard guard{mutex_};
+  if (withdrawn_) addresses.clear();
   for (std::optional<os::SocketAddress>& gid : gids_) {
     const auto is_it = [&](const auto& address) { return address.address() == gid->address(); };
     if (gid && std::ranges::none_of(addresses, is_it)) {
@@ -37,6 +38,11 @@ void Description::update(std::vector<os::SocketAddress> addresses) {
     auto* const free = std::ranges::find_if(gids_, std::logical_not{});
     if (free != gids_.end() && std::ranges::none_of(gids_, is_it)) *free = address;
   }
+}
+
+void Description::withdraw() {
+  withdrawn_ = true;
+  update({});
 }
 
 // The adapter's id is all that names it. The bit marks it as locally administered.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -17,6 +18,9 @@ class Description {
 
   // An address keeps its place in the GID table for as long as it lasts.
   void update(std::vector<os::SocketAddress> addresses);
+  // The adapter has been removed. It has no address from now on, so nothing chooses it.
+  void withdraw();
+  bool is_withdrawn() const { return withdrawn_; }
 
   const ND2_ADAPTER_INFO& info() const { return info_; }
   std::array<std::uint8_t, 8> guid() const;
@@ -37,6 +41,7 @@ class Description {
   const ND2_ADAPTER_INFO info_;
   mutable std::mutex mutex_;
   std::array<std::optional<os::SocketAddress>, kGids> gids_;
+  std::atomic<bool> withdrawn_ = false;
 };
 
 // `address` and `port`, in the scope of `local`.

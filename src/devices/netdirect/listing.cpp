@@ -44,6 +44,7 @@ class Listing {
 
   const Result<std::vector<Provider>> providers_ = load_providers();
   std::map<std::pair<const Provider*, UINT64>, std::unique_ptr<Adapter>> adapters_;
+  std::vector<std::unique_ptr<Adapter>> removed_;  // Programs may still hold them.
 };
 
 // An address belongs to the first provider that resolves it.
@@ -75,7 +76,9 @@ Result<std::vector<Device*>> Listing::devices() {
 
 Result<Adapter*> Listing::find_or_open(const Provider& provider, UINT64 id) {
   const std::pair key{&provider, id};
-  if (const auto known = adapters_.find(key); known != adapters_.end()) return known->second.get();
+  const auto known = adapters_.find(key);
+  const bool is_new = known == adapters_.end();
+  if (!is_new && !known->second->description().is_withdrawn()) return known->second.get();
 
   Ref<IND2Adapter> object;
   ND2_ADAPTER_INFO info{.InfoVersion = ND_VERSION_2};
@@ -85,9 +88,12 @@ Result<Adapter*> Listing::find_or_open(const Provider& provider, UINT64 id) {
   if (opened) opened = check(object->Query(&info, &bytes), "an adapter cannot be queried");
   if (!opened) return opened.error();
 
-  const std::string name = "nd" + std::to_string(adapters_.size());
+  // One that comes back, as after a reset of the card, is a new device with the old name.
+  const std::string name =
+      is_new ? "nd" + std::to_string(adapters_.size()) : known->second->verbs()->name;
   log(LogLevel::kInfo, "%s is adapter 0x%llx of %s", name.c_str(), id, provider.path.c_str());
   auto adapter = std::make_unique<Adapter>(name, std::move(object), info);
+  if (!is_new) removed_.push_back(std::move(known->second));
   return (adapters_[key] = std::move(adapter)).get();
 }
 

@@ -138,6 +138,19 @@ Status connect(ibv_context* context, std::uint64_t id, const table::Path& path,
   });
 }
 
+Result<table::Watch*> watch(ibv_context* context, table::Handler handler) noexcept {
+  return locked([&]() -> Result<table::Watch*> {
+    auto* const watcher = new Watcher{handler};
+    Adapter::of(context).enlist(*watcher);
+    return reinterpret_cast<table::Watch*>(watcher);
+  });
+}
+
+void unwatch(table::Watch* watch) noexcept {
+  const Locked guard;
+  delete reinterpret_cast<Watcher*>(watch);
+}
+
 constexpr table::Table kTable{
     .claim = claim,
     .claim_any = claim_any,
@@ -178,6 +191,8 @@ constexpr table::Table kTable{
           const Locked guard;
           delete &ours(connection);
         },
+    .watch = watch,
+    .unwatch = unwatch,
     .tcp_only = true};
 
 }  // namespace

@@ -23,7 +23,6 @@ struct Call : OVERLAPPED {
 struct State {
   std::mutex mutex;
   std::condition_variable finished;
-  HANDLE inner_file = nullptr;
   std::map<HANDLE, HANDLE> writers;  // The other end of each file.
   std::set<Call*> pending;
   std::map<OVERLAPPED*, HRESULT> results;
@@ -58,13 +57,15 @@ void serve(HANDLE port) {
 
 }  // namespace
 
-HRESULT create_file(IND2Adapter& wrapped, HANDLE* file) {
+HRESULT create_inner_file(IND2Adapter& wrapped, HANDLE* file) {
+  const HRESULT status = wrapped.CreateOverlappedFile(file);
+  if (status != ND_SUCCESS) return status;
+  std::thread{serve, CreateIoCompletionPort(*file, nullptr, 0, 1)}.detach();
+  return ND_SUCCESS;
+}
+
+HRESULT create_file(HANDLE* file) {
   const std::lock_guard guard{state.mutex};
-  if (state.inner_file == nullptr) {
-    const HRESULT status = wrapped.CreateOverlappedFile(&state.inner_file);
-    if (status != ND_SUCCESS) return status;
-    std::thread{serve, CreateIoCompletionPort(state.inner_file, nullptr, 0, 1)}.detach();
-  }
   const std::string name = R"(\\.\pipe\anyverbs-card-)" + std::to_string(GetCurrentProcessId()) +
                            "-" + std::to_string(state.writers.size());
   *file = CreateNamedPipeA(name.c_str(), PIPE_ACCESS_DUPLEX | FILE_FLAG_OVERLAPPED, PIPE_TYPE_BYTE,
@@ -76,8 +77,6 @@ HRESULT create_file(IND2Adapter& wrapped, HANDLE* file) {
       *file, FILE_SKIP_COMPLETION_PORT_ON_SUCCESS | FILE_SKIP_SET_EVENT_ON_HANDLE);
   return ND_SUCCESS;
 }
-
-HANDLE inner_file() { return state.inner_file; }
 
 HRESULT run(HANDLE file, OVERLAPPED* overlapped, Turn& turn,
             const std::function<HRESULT(OVERLAPPED*)>& call) {
@@ -120,6 +119,16 @@ void remove_adapter() {
   const std::lock_guard guard{state.mutex};
   state.removed = true;
   for (const Call* call : std::exchange(state.pending, {})) deliver(*call, ND_DEVICE_REMOVED);
+}
+
+void restore_adapter() {
+  const std::lock_guard guard{state.mutex};
+  state.removed = false;
+}
+
+bool is_removed() {
+  const std::lock_guard guard{state.mutex};
+  return state.removed;
 }
 
 }  // namespace anyverbs::test::card

@@ -8,9 +8,9 @@
 
 namespace anyverbs::test::card {
 
-// The file that the card's client gets. The wrapped provider's objects use inner_file().
-HRESULT create_file(IND2Adapter& wrapped, HANDLE* file);
-HANDLE inner_file();
+// The file that the card's client gets, and the one that a wrapped adapter's objects use.
+HRESULT create_file(HANDLE* file);
+HRESULT create_inner_file(IND2Adapter& wrapped, HANDLE* file);
 
 // Whose turn it is, for one kind of call.
 struct Turn {
@@ -25,5 +25,7 @@ HRESULT result_of(OVERLAPPED* overlapped, bool wait);
 
 // Ends the calls that pend, and all later ones, with ND_DEVICE_REMOVED.
 void remove_adapter();
+void restore_adapter();
+bool is_removed();
 
 }  // namespace anyverbs::test::card

@@ -222,7 +222,11 @@ struct Listener : Overlapped<IND2Listener> {
 };
 
 struct Adapter : Wrapper<IND2Adapter> {
-  HRESULT CreateOverlappedFile(HANDLE* made) override { return create_file(*inner.Get(), made); }
+  HRESULT CreateOverlappedFile(HANDLE* made) override {
+    const HRESULT status =
+        inner_file == nullptr ? create_inner_file(*inner.Get(), &inner_file) : ND_SUCCESS;
+    return status == ND_SUCCESS ? create_file(made) : status;
+  }
   HRESULT Query(ND2_ADAPTER_INFO* info, ULONG* bytes) override {
     const HRESULT status = inner->Query(info, bytes);
     if (status != ND_SUCCESS) return status;
@@ -238,12 +242,12 @@ struct Adapter : Wrapper<IND2Adapter> {
   HRESULT CreateCompletionQueue(REFIID id, HANDLE outer, ULONG depth, USHORT group,
                                 KAFFINITY affinity, void** made) override {
     return wrap<CompletionQueue>(made, outer, [&](void** own) {
-      return inner->CreateCompletionQueue(id, inner_file(), depth, group, affinity, own);
+      return inner->CreateCompletionQueue(id, inner_file, depth, group, affinity, own);
     });
   }
   HRESULT CreateMemoryRegion(REFIID id, HANDLE outer, void** made) override {
-    return wrap<Region>(
-        made, outer, [&](void** own) { return inner->CreateMemoryRegion(id, inner_file(), own); });
+    return wrap<Region>(made, outer,
+                        [&](void** own) { return inner->CreateMemoryRegion(id, inner_file, own); });
   }
   HRESULT CreateMemoryWindow(REFIID id, void** made) override {
     return inner->CreateMemoryWindow(id, made);
@@ -266,13 +270,15 @@ struct Adapter : Wrapper<IND2Adapter> {
     return E_UNEXPECTED;
   }
   HRESULT CreateConnector(REFIID id, HANDLE outer, void** made) override {
-    return wrap<Connector>(
-        made, outer, [&](void** own) { return inner->CreateConnector(id, inner_file(), own); });
+    return wrap<Connector>(made, outer,
+                           [&](void** own) { return inner->CreateConnector(id, inner_file, own); });
   }
   HRESULT CreateListener(REFIID id, HANDLE outer, void** made) override {
     return wrap<Listener>(made, outer,
-                          [&](void** own) { return inner->CreateListener(id, inner_file(), own); });
+                          [&](void** own) { return inner->CreateListener(id, inner_file, own); });
   }
+
+  HANDLE inner_file = nullptr;
 };
 
 struct Provider : Wrapper<IND2Provider> {
@@ -280,7 +286,7 @@ struct Provider : Wrapper<IND2Provider> {
     return inner->QueryAddressList(list, bytes);
   }
   HRESULT ResolveAddress(const sockaddr* address, ULONG size, UINT64* id) override {
-    return inner->ResolveAddress(address, size, id);
+    return is_removed() ? ND_INVALID_ADDRESS : inner->ResolveAddress(address, size, id);
   }
   HRESULT OpenAdapter(REFIID id, UINT64 adapter, void** made) override {
     return wrap<Adapter>(made, nullptr,
@@ -319,3 +325,4 @@ HRESULT DllGetClassObject(REFCLSID, REFIID id, void** made) {
 HRESULT DllCanUnloadNow() { return S_FALSE; }
 
 extern "C" void card_remove_adapter() { anyverbs::test::card::remove_adapter(); }
+extern "C" void card_restore_adapter() { anyverbs::test::card::restore_adapter(); }
