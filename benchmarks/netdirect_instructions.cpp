@@ -1,8 +1,10 @@
 // Counts the instructions that the netdirect device adds to a provider's post and poll, by
 // single-stepping. It runs on the first device, which must be a NetworkDirect one, on x86-64.
+// It fails if a request or a completion costs more than the budget, or a second call out.
 #include <infiniband/verbs.h>
 #include <windows.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstdio>
@@ -13,6 +15,7 @@
 namespace {
 
 constexpr DWORD kTrapFlag = 0x100;
+constexpr int kBudget = 100;
 
 // The provider runs at full speed, and returns to a breakpoint.
 extern "C" void provider_has_returned();
@@ -26,6 +29,7 @@ struct Trace {
   int calls = 0;  // Out of libibverbs.
 };
 Trace trace;
+bool over_budget = false;
 
 LONG WINAPI on_step(EXCEPTION_POINTERS* exception) {
   CONTEXT& cpu = *exception->ContextRecord;
@@ -62,6 +66,8 @@ void measure(const char* name, int expected, auto call) {
   asm volatile("" ::: "memory");
   require(result == expected, name);
   std::printf("%-32s %12d %15d\n", name, trace.instructions, trace.calls);
+  require(trace.instructions != 0, "single-stepping");
+  over_budget |= trace.instructions > kBudget * std::max(expected, 1) || trace.calls != 1;
 }
 
 void connect(ibv_qp* qp, const ibv_qp* peer) {
@@ -153,5 +159,6 @@ int main() {
   Sleep(500);
   measure("ibv_poll_cq, 1 completion", 1, poll(1));
   measure("ibv_poll_cq, 16 completions", 16, poll(16));
+  require(!over_budget, "keeping to the budget");
   return ibv_close_device(context);
 }
