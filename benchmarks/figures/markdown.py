@@ -13,8 +13,9 @@ def table(results: Sequence[Result], name: str) -> str:
     return "\n".join((*_HEAD, *lines))
 
 
-def fill(page: str, results: Sequence[Result]) -> str:
-    """Replaces the table that follows each `<!-- table NAME -->`."""
+def fill(page: str, results: Sequence[Result], machine: str) -> str:
+    """Replaces what follows `<!-- machine -->` and each `<!-- table NAME -->`."""
+    page = re.sub(r"(<!-- machine -->\n\n)(?:.+\n)+", lambda found: f"{found[1]}{machine}\n", page)
     return re.sub(
         r"(<!-- table (\S+) -->\n\n)(?:\|.*\n)+",
         lambda found: f"{found[1]}{table(results, found[2])}\n",

@@ -15,7 +15,8 @@ def main() -> int:
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("prefixes", metavar="ROW-PREFIX", nargs="*", default=[""])
-    options = parser.parse_args()
+    parser.add_argument("--publish", action="store_true", help="then write the figures into docs/")
+    options = parser.parse_intermixed_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
 
@@ -29,7 +30,7 @@ def main() -> int:
         for table, row in rows:
             if not row.name.startswith(tuple(options.prefixes)):
                 continue
-            count = min(options.rounds, row.most_rounds or options.rounds)
+            count = max(1, round(options.rounds * row.effort))
             try:
                 rounds = [row.run_round() for _ in range(count)]
             except RigError as error:

@@ -7,7 +7,7 @@ runs, and exits with 1 if one misses its goal. publish puts them all into docs/.
 import sys
 from pathlib import Path
 
-from figures import chart, markdown
+from figures import chart, machine, markdown
 from figures.places import Lab
 from figures.results import Result, rounded
 from figures.rows import tables
@@ -68,7 +68,7 @@ def publish(store: Store) -> int:
     if store.missing:
         sys.exit(f"Measure these first: scripts/bench {' '.join(sorted(store.missing))}")
     page = _DOCS / "performance.md"
-    page.write_text(markdown.fill(page.read_text(), store.results))
+    page.write_text(markdown.fill(page.read_text(), store.results, machine.description()))
     (_DOCS / "performance.svg").write_text(chart.svg(store.results))
     return 0
 

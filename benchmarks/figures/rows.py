@@ -18,8 +18,9 @@ class Row:
     unit: str
     goals: Goals  # As in Result.
     run_round: Callable[[], list[float]]
-    # Fewer serve where a count is exact, or where a round is itself a median of alternate slices.
-    most_rounds: int | None = None
+    # Times the rounds asked for. Fewer serve where a count is exact, or where a round is itself a
+    # median of alternate slices; a single short shot needs more.
+    effort: float = 1
 
 
 def _perftest(
@@ -115,7 +116,7 @@ def _direct(lab: Lab) -> Iterator[Row]:
         return [tools.write_rate(lab.one_host, lab.program("anyverbs-direct-soft")), peer, ordinary]
 
     title = "An 8 B WRITE and its completion"
-    yield Row("direct-instructions", title, "instructions", {"ordinary build": 0.7}, count, 1)
+    yield Row("direct-instructions", title, "instructions", {"ordinary build": 0.7}, count, 0)
     goals: Goals = {"UCX ucp_put_bw": 1.0, "ordinary build": None}
     yield Row("direct-write-rate", "WRITE rate, 8 B", RATE, goals, rate)
 
@@ -134,8 +135,8 @@ def _scale(lab: Lab, link: str) -> Iterator[Row]:
             place = lab.one_host if link == "local" else lab.two_hosts
             return tools.numbers(place.run_on_both(lab.program("scale"), figure))
 
-        most_rounds = 1 if "" in goals else None if figure.startswith("connect") else 3
-        return Row(f"scale-{link}-{figure}", title, unit, goals, run_round, most_rounds)
+        effort = 0 if "" in goals else {"connect-verbs": 3, "connect-rdmacm": 1}.get(figure, 0.6)
+        return Row(f"scale-{link}-{figure}", title, unit, goals, run_round, effort)
 
     # On the wire the target needs a core, which leaves none for a second thread.
     return (row(*each) for each in _SCALE if link == "local" or each[0] != "threads")
@@ -149,7 +150,7 @@ def _guest(lab: Lab) -> Iterator[Row]:
             launch = (lab.program("anyverbs"), "run")
             return [tools.perftest(lab.guest, load, *launch, *command, "av_eth0"), theirs]
 
-        return Row(name, title, load.unit, {"rxe": goal}, run_round, 3)
+        return Row(name, title, load.unit, {"rxe": goal}, run_round)
 
     yield row("guest-send-latency", "SEND latency, 8 B", "ib_send_lat", _latency(2000), 1 / 5)
     yield row("guest-write-bandwidth", "WRITE bandwidth, 64 KiB", "ib_write_bw", _bandwidth(500), 5)
