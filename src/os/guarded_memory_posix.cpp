@@ -81,7 +81,11 @@ bool is_a_few_words(std::size_t bytes) {
 void on_fault(int signal, siginfo_t* details, void* context) {
   if (details->si_code > 0) {
     if (leave_copy_words(context)) return;
-    if (recovery != nullptr) siglongjmp(*recovery, 1);
+    if (recovery != nullptr) {
+      // The jump restores no mask, and a handler that wraps ours may have blocked signals.
+      pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
+      siglongjmp(*recovery, 1);
+    }
   }
   pass_on(signal, details, context);
 }
@@ -115,7 +119,7 @@ void guard_memory_accesses() {
   std::call_once(installed, [] {
     struct sigaction action {};
     action.sa_sigaction = on_fault;
-    // The jump restores no signal mask, so the handler must not change it.
+    // pass_on() blocks what the previous handler asked for, and no more.
     action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
     sigaction(SIGSEGV, &action, &previous_segv);
     sigaction(SIGBUS, &action, &previous_bus);

@@ -91,6 +91,7 @@ void Segments::after_fork_in_parent() {
 
 void Segments::after_fork_in_child() {
   for_each_moved([](os::MovedPages& pages) { pages.replace_with_copy(); });
+  mutex_.unlock();
 }
 
 }  // namespace anyverbs::soft::local
