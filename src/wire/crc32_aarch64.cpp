@@ -24,8 +24,9 @@ template <class Word>
 template <class Word, bool kCopy>
 [[gnu::target(ANYVERBS_CRC_TARGET)]] std::uint32_t feed_words(std::uint32_t state, Bytes piece,
                                                               std::size_t& done, std::byte* to) {
+  const std::size_t end = piece.size() - (piece.size() - done) % sizeof(Word);
 #pragma GCC unroll 4
-  for (; piece.size() - done >= sizeof(Word); done += sizeof(Word)) {
+  for (; done != end; done += sizeof(Word)) {
     const auto word = load_little<Word>(piece.data() + done);
     if constexpr (kCopy) store_little(to + done, word);
     state = feed_word(state, word);
