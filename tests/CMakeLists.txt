@@ -29,6 +29,31 @@ else()
   set(suites abi cli conformance sim soft unit cm rdmacm posix)
 endif()
 
+# Takes out of the GoogleTest filter in `variable` what this build's sanitizer or emulator cannot run.
+function(leave_out_unsupported variable)
+  # In these the child of a process that has threads starts one, which both tools abort on.
+  set(left_out
+    AnyLink.AForkedChildStartsAfresh*
+    AnyLink.AnotherUsersProcessConnects
+    AnyLink.AStoppedPeerDelaysNoOtherQueuePair
+    AnyLink.BatchedSendsLeave*
+    AnyLinkFork.TheChildStartsAfresh*
+    AnyLinkMulticast.GoesOnWhenAMemberIsKilled
+    AnyLinkMulticast.ReachesEachProcessOnce*
+    PortSpace.BorrowedIdsAreDistinct*
+  )
+  if(ANYVERBS_SANITIZE MATCHES thread)
+    # ThreadSanitizer holds a lock during an atomic, and a jump out of a fault leaves it held.
+    list(APPEND left_out AnyLinkUnmapped.TargetOfAnAtomic)
+  elseif(CMAKE_CROSSCOMPILING_EMULATOR AND NOT WIN32)
+    list(APPEND left_out *Multicast.*)  # qemu-user does not have MCAST_JOIN_GROUP.
+  else()
+    return()
+  endif()
+  list(JOIN left_out : left_out)
+  set(${variable} ${${variable}}-${left_out} PARENT_SCOPE)
+endfunction()
+
 foreach(suite IN LISTS suites)
   add_subdirectory(${suite})
 endforeach()

@@ -4,6 +4,7 @@
 
 #include "os/handle.h"
 #include "os/posix.h"
+#include "os/thread.h"
 
 namespace anyverbs::os {
 namespace {
@@ -19,6 +20,16 @@ OpenHandles& open_handles() {
   return *handles;
 }
 
+// close() is a cancellation point, but ThreadSanitizer sees no other way for a number to come free.
+void close_descriptor(Handle::Native descriptor) {
+#ifdef __SANITIZE_THREAD__
+  const NoCancellation while_closing;
+  close(static_cast<int>(descriptor));
+#else
+  syscall(SYS_close, descriptor);
+#endif
+}
+
 }  // namespace
 
 Handle::Handle(Native native) : native_{native} {
@@ -30,7 +41,7 @@ Handle::Handle(Native native) : native_{native} {
     if (index >= open.by_descriptor.size()) open.by_descriptor.resize(index + 1);
     open.by_descriptor[index] = true;
   } catch (const std::bad_alloc&) {
-    syscall(SYS_close, std::exchange(native_, -1));
+    close_descriptor(std::exchange(native_, -1));
     errno = ENOMEM;
   }
 }
@@ -40,7 +51,7 @@ Handle::~Handle() {
   OpenHandles& open = open_handles();
   const std::lock_guard guard{open.mutex};
   open.by_descriptor[static_cast<std::size_t>(native_)] = false;
-  syscall(SYS_close, native_);
+  close_descriptor(native_);
 }
 
 void freeze_handles() { open_handles().mutex.lock(); }

@@ -13,7 +13,7 @@
 #include "loopback.h"
 
 // A sanitizer brings its own operator new, and objects to a mixture.
-#ifndef __SANITIZE_ADDRESS__
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 static thread_local bool out_of_memory = false;
 
 [[gnu::noinline]] void* operator new(std::size_t bytes) {

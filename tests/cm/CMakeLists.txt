@@ -18,6 +18,7 @@ if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)  # As for clang-tidy, which needs each 
 endif()
 
 function(add_cm_run name filter)
+  leave_out_unsupported(filter)
   add_test(NAME cm.${name} COMMAND anyverbs-cm-tests --gtest_brief=1 --gtest_filter=${filter})
   set_tests_properties(cm.${name} PROPERTIES ENVIRONMENT "${ARGN}")
 endfunction()

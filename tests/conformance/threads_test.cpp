@@ -154,8 +154,10 @@ std::future<ibv_wc_status> keep_writing(const Pair& pair) {
     });
     return status;
   });
-  const std::uint64_t first_word = requester.buffer.word(0);
-  EXPECT_TRUE(eventually([&] { return pair.responder.buffer.word(0) == first_word; }));
+  // Only a WRITE's last word may be read while the WRITE lands.
+  const std::size_t last = requester.buffer.size() - 8;
+  const std::uint64_t last_word = requester.buffer.word(last);
+  EXPECT_TRUE(eventually([&] { return pair.responder.buffer.word(last) == last_word; }));
   return writer;
 }
 

@@ -12,6 +12,14 @@ std::uint8_t load(std::uint8_t& byte) {
   return std::atomic_ref{byte}.load(std::memory_order_acquire);
 }
 
+// The last byte may come in a store of 4 or 8, and ThreadSanitizer pairs an acquire only with a
+// release at the same address.
+void acquire_last_word(Bytes bytes) {
+  for (const std::size_t width : {4, 8}) {
+    if (bytes.size() >= width) load(bytes[bytes.size() - width]);
+  }
+}
+
 // Spins on the last byte of `target`, then says whether the rest had arrived before it.
 testing::AssertionResult arrives_last_byte_last(Bytes target, ConstBytes expected) {
   std::uint8_t& last = target.back();
@@ -22,6 +30,7 @@ testing::AssertionResult arrives_last_byte_last(Bytes target, ConstBytes expecte
   const bool arrived = eventually([&] {
     for (int spin = 0; spin < 2000; ++spin) {
       if (load(last) == kBlank) continue;
+      acquire_last_word(target);
       ends_arrived = load(first) != kBlank && load(neighbour) != kBlank;
       return true;
     }

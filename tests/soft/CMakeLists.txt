@@ -15,6 +15,7 @@ target_compile_options(anyverbs-soft-tests PRIVATE -O0)
 
 # Settings are read once, so each set of them needs a process.
 function(add_soft_run name filter)
+  leave_out_unsupported(filter)
   add_test(NAME soft.${name} COMMAND anyverbs-soft-tests --gtest_brief=1 --gtest_filter=${filter})
   set_tests_properties(soft.${name} PROPERTIES ENVIRONMENT "${ARGN}")
 endfunction()

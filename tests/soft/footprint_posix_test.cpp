@@ -20,7 +20,21 @@ std::ptrdiff_t entries_in(const char* folder) {
   return std::distance(std::filesystem::directory_iterator{folder}, {});
 }
 
+// By name, since a sanitizer or an emulator has a thread of its own.
+int background_threads() {
+  int count = 0;
+  for (const auto& task : std::filesystem::directory_iterator{"/proc/self/task"}) {
+    std::string name;
+    std::ifstream{task.path() / "comm"} >> name;
+    count += name == "anyverbs";
+  }
+  return count;
+}
+
 TEST(AnyLink, AnIdleProcessIsNeverWoken) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer's own thread wakes ten times a second";
+#endif
   const Pair pair;
   pair.responder.qp.receive({0, {pair.responder.buffer.segment(0, 8)}});
   ASSERT_THAT(pair.requester.run(send_of(pair.requester, 8)), Succeeded(0));
@@ -48,9 +62,10 @@ TEST(AnyLink, ClosingTheLastDeviceLeavesNoThreadOrDescriptor) {
     const Request write = write_of(pair.requester, 8, pair.responder.buffer.remote());
     ASSERT_THAT(pair.requester.run(write), Succeeded(0));
     EXPECT_GT(entries_in("/proc/self/fd"), descriptors);
+    EXPECT_TRUE(eventually([] { return background_threads() == 1; }));
   }
   EXPECT_EQ(entries_in("/proc/self/fd"), descriptors);
-  EXPECT_TRUE(eventually([] { return entries_in("/proc/self/task") == 1; }));
+  EXPECT_TRUE(eventually([] { return background_threads() == 0; }));
 }
 
 TEST(Shortcuts, APeerLetsGoOfMemoryThatIsDeregistered) {

@@ -244,10 +244,6 @@ TEST(Shortcuts, NothingIsWrittenAfterTheQueuePairIsDestroyed) {
 
 TEST(Shortcuts, AtomicsOnDifferentRoutesLoseNothing) {
   constexpr std::uint64_t kEach = 20'000;
-  Endpoint endpoint;
-  const Mappable memory{4 * kKiB};
-  const Region counter{endpoint.device.pd(), memory.bytes()};
-  counter.set_word(0, 0);
   const Child child{[](const Line& parent) {
     Endpoint adder;
     parent.connect(adder.qp);
@@ -256,6 +252,10 @@ TEST(Shortcuts, AtomicsOnDifferentRoutesLoseNothing) {
     EXPECT_GT(counters_of(adder.qp).mapped_operations, 0U);
     parent.meet();
   }};
+  Endpoint endpoint;
+  const Mappable memory{4 * kKiB};
+  const Region counter{endpoint.device.pd(), memory.bytes()};
+  counter.set_word(0, 0);
   child.connect(endpoint.qp);
   child.send(counter.remote());
   const std::atomic_ref word{*reinterpret_cast<std::uint64_t*>(memory.bytes().data())};

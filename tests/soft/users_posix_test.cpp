@@ -21,6 +21,7 @@ TEST(Shortcuts, TheRingServesWhereKernelCopiesAreForbidden) {
       parent.connect(endpoint.qp);
       parent.send(endpoint.buffer.remote());
       parent.meet();
+      endpoint.qp.destroy();  // ThreadSanitizer sees no order that runs through another process.
       EXPECT_TRUE(same_bytes(endpoint.buffer.bytes(), pattern(endpoint.buffer.size(), 3)));
     }};
     Endpoint endpoint;

@@ -193,6 +193,13 @@ void Endpoint::stage(ibv_send_wr& request, std::uint64_t number, std::uint64_t c
 
 void Endpoint::check_marked(std::uint64_t number) const {
   const std::span message = landing(0);
+  // The mark may have come in a store of 4 or 8 bytes, and ThreadSanitizer pairs an acquire only
+  // with a release at the same address.
+  for (const std::size_t width : {4, 8}) {
+    if (message.size() < width) break;
+    __atomic_load_n(reinterpret_cast<const std::uint8_t*>(message.last(width).data()),
+                    __ATOMIC_ACQUIRE);
+  }
   if (message.back() != arrival_mark(number)) {
     fail("the data is wrong: the last byte of a message is ", static_cast<unsigned>(message.back()),
          ", not ", static_cast<unsigned>(arrival_mark(number)));
