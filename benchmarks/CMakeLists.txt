@@ -37,6 +37,9 @@ target_link_libraries(crc-beside-libdeflate PRIVATE anyverbs_wire ${DEFLATE_LIBR
 
 add_executable(write-instructions write_instructions.cpp)
 target_link_libraries(write-instructions PRIVATE ibverbs)
+add_executable(write-instructions-direct-soft write_instructions.cpp)
+target_link_libraries(write-instructions-direct-soft PRIVATE anyverbs::direct_soft)
 
 add_custom_target(bench_programs)
-add_dependencies(bench_programs anyverbs crc-beside-libdeflate floors scale write-instructions)
+add_dependencies(bench_programs anyverbs anyverbs-direct-soft crc-beside-libdeflate floors scale
+                 write-instructions write-instructions-direct-soft)
