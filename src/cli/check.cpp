@@ -116,7 +116,7 @@ int check(const CheckOptions& options) {
     }
     // Before the first verbs call, which reads them.
     os::set_environment("ANYVERBS_ND_PROVIDER", options.provider);
-    os::set_environment("ANYVERBS_DEVICES", "card");
+    os::set_environment("ANYVERBS_DEVICES", "card,soft");
   }
   // The suites expect to be refused what these would add.
   for (const char* const name : {"ANYVERBS_ND_IMMEDIATE", "ANYVERBS_ND_WAIT_FOR_RECEIVE"}) {

@@ -67,7 +67,12 @@ DeviceChoice choose_devices(std::span<const std::string> words,
       if (std::ranges::count(choice.chosen, at) == 0) choice.chosen.push_back(at);
     }
   }
-  if (mistyped || choice.chosen.empty()) choice.complaint = complaint_of(unmatched, present);
+  if (mistyped) {
+    choice.complaint = complaint_of(unmatched, present);
+  } else if (choice.chosen.empty()) {
+    choice.complaint =
+        "ANYVERBS_DEVICES: no device matches " + unmatched + "; unset it to use the other kinds";
+  }
   return choice;
 }
 

@@ -9,6 +9,7 @@ from cli.harness import CLI, Case, Word
 ON_WINDOWS = CLI.suffix == ".exe"
 OF_VERBS = "Datagrams.LongerThanThePortMtuIsALengthError"
 OF_RDMACM = "Connection.RequestBringsANewIdThatKnowsBothEnds"
+X64, X86 = b"PE\0\0\x64\x86", b"PE\0\0\x4c\x01"  # A program's header, with its processor.
 ON_LOOPBACK = (CLI, "check", "--device", "av_lo")
 
 
@@ -46,6 +47,8 @@ class Check(Case):
         self.assert_fails(2, "--only", *ON_LOOPBACK, "--only", "both")
         self.assert_fails(1, 'named "mlx9_9"; available: ', CLI, "check", "--device", "mlx9_9")
         self.assert_fails(1, "no GID at index 200", *ON_LOOPBACK, "--gid-index", "200")
+        done = self.check("--device", "av_lo", "--only", "rdmacm", "--address", "192.0.2.99")
+        assert "192.0.2.99 is not an address of this host" in done.stderr
         self.assert_fails(1, "in ANYVERBS_DEVICES", *ON_LOOPBACK, ANYVERBS_DEVICES="netdirect")
 
 
@@ -71,6 +74,8 @@ class OnWindows(Case):
 
     def test_a_provider_that_cannot_be_loaded(self) -> None:
         self.assert_fails(1, "missing.dll gives no", CLI, "check", "--provider", "missing.dll")
+        (self.folder / "other.dll").write_bytes(CLI.read_bytes().replace(X64, X86, 1))
+        self.assert_fails(1, "not a 64-bit DLL", CLI, "check", "--provider", "./other.dll")
 
 
 @unittest.skipIf(ON_WINDOWS, "these are about the command for Linux")

@@ -73,6 +73,13 @@ TEST(DeviceChoice, NeverFallsBackOnWhatWasNotNamed) {
             "mlx5_0, nd0, av_eth0, av_ETH0");
 }
 
+TEST(DeviceChoice, AKindThatIsAbsentIsNotSuggested) {
+  const std::vector<std::string> words{"card"};
+  const std::vector<DeviceName> present{{"av_lo", DeviceKind::kSoft}};
+  EXPECT_EQ(choose_devices(words, present).complaint,
+            "ANYVERBS_DEVICES: no device matches \"card\"; unset it to use the other kinds");
+}
+
 TEST(DeviceChoice, OnlyKindsRuleAKindOut) {
   const auto rules_out_providers = [](const std::vector<std::string>& words) {
     return rules_out(words, DeviceKind::kNetDirect);

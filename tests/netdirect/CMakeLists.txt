@@ -72,6 +72,6 @@ add_netdirect_run(conformance.direct-opt-in ${direct} *Immediate*:NotReady.*:${q
 
 # The budget is for optimised code.
 if(CMAKE_BUILD_TYPE STREQUAL Release)
-  add_test(NAME netdirect.instructions COMMAND netdirect-instructions)
+  add_test(NAME netdirect.instructions COMMAND ${ON_ANYVERBS} $<TARGET_FILE:netdirect-instructions>)
   set_tests_properties(netdirect.instructions PROPERTIES ENVIRONMENT "${ours}")
 endif()

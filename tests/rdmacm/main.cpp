@@ -39,6 +39,9 @@ int main(int argc, char** argv) {
     }
     cm::be_peer_if_asked();
     const cm::Channel channel;
+    if (rdma_bind_addr(channel.new_id(), cm::here()) != 0 && errno == EADDRNOTAVAIL) {
+      throw std::runtime_error{cm::here().host() + " is not an address of this host"};
+    }
     const cm::Id id = channel.id_on_device();
     if (!device.empty() && device != id->verbs->device->name) {
       throw std::runtime_error{cm::here().host() + " goes to " + id->verbs->device->name +

@@ -45,8 +45,11 @@ catalog::Provider named(const std::string& name, const std::vector<catalog::Prov
 
 Result<Ref<IND2Provider>> load(const catalog::Provider& candidate) {
   const HMODULE module = load_library(candidate.path);
-  if (module == nullptr)
-    return Error{Errc::kNotFound, "it, or a DLL that it needs, cannot be loaded"};
+  if (module == nullptr) {
+    return GetLastError() == ERROR_BAD_EXE_FORMAT
+               ? invalid("it, or a DLL that it needs, is not a 64-bit DLL")
+               : Error{Errc::kNotFound, "it, or a DLL that it needs, cannot be loaded"};
+  }
   auto* const get = reinterpret_cast<HRESULT(WINAPI*)(REFCLSID, REFIID, void**)>(
       reinterpret_cast<void (*)()>(GetProcAddress(module, "DllGetClassObject")));
   if (get == nullptr) return invalid("it has no DllGetClassObject");
