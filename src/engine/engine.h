@@ -42,6 +42,8 @@ class Engine {
   // `route` is null for a packet from a connected peer on a local link.
   // False if there is no such queue pair.
   bool receive(const wire::Packet& packet, const wire::Route* route);
+  // Faster, for the commonest packets. If it returns false, `bytes` must be parsed and received.
+  bool receive_plain(wire::Bytes bytes, const wire::Route* route);
 
   // Gives each queue pair that has something to send one turn.
   void transmit() {

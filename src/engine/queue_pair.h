@@ -76,6 +76,20 @@ class QueuePair {
   }
   void start_sending();
 
+  // A faster way to post a SEND of one segment with no immediate data, fence or key to invalidate,
+  // if this is true. It needs plain_sends.h, and `link` is the queue pair's own.
+  bool sends_plainly() const {
+    return attributes_.state == QpState::kReadyToSend && transport() == wire::Transport::kRc;
+  }
+  // Sends it now, or else it must be posted. Follow with finish_sending() or start_sending().
+  bool send_at_once(const SendRequest& request, const Segment& data, auto& link) {
+    return requester_.send_at_once(request, data, link);
+  }
+  void finish_sending(auto& link) {
+    responder_.note_reply();
+    if (responder_.holds_ack()) responder_.send_held_ack(link);
+  }
+
   // After run_at_once(), and until the next post or change, the host may run such requests itself.
   std::uint32_t send_queue_room() const { return requester_.queue().room(); }
   void count_for_host(Shortcut route, std::uint64_t operations, std::uint64_t bytes);

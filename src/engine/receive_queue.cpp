@@ -28,18 +28,23 @@ Status ReceiveQueue::post(std::uint64_t id, SegmentList segments) {
 
 bool ReceiveQueue::take(Receive& receive) {
   if (head_ == tail_) return false;
-  const std::size_t at = slot(head_++);
-  ++taken_;
+  const std::size_t at = slot(head_);
   const Entry& entry = entries_[at];
-  receive.id = entry.id;
   receive.room = entry.room;
   receive.segment_count = entry.segment_count;
   SegmentList{&segments_[at * max_segments_], entry.segment_count}.copy_to(receive.segments.data());
+  receive.id = take_id();
+  return true;
+}
+
+std::uint64_t ReceiveQueue::take_id() {
+  const std::uint64_t id = entries_[slot(head_++)].id;
+  ++taken_;
   if (tail_ - head_ < limit_) {
     limit_ = 0;
     observer_.on_limit_reached(*this);
   }
-  return true;
+  return id;
 }
 
 Status ReceiveQueue::set_limit(std::uint32_t limit) {

@@ -45,6 +45,14 @@ class ReceiveQueue {
   Status post(std::uint64_t id, SegmentList segments);
   // False if the queue is empty.
   [[nodiscard]] bool take(Receive& receive);
+  // Of the next receive. Null if it has none, or the queue is empty.
+  const Segment* first_segment() const {
+    const std::size_t at = slot(head_);
+    return head_ != tail_ && entries_[at].segment_count != 0 ? &segments_[at * max_segments_]
+                                                             : nullptr;
+  }
+  // Takes the next receive, of which there must be one, and returns its id alone.
+  std::uint64_t take_id();
   void clear() { head_ = tail_; }
   // Counts the receives that have been taken and not yet polled, or given up.
   std::uint32_t* held_places() { return &taken_; }

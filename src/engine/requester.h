@@ -45,6 +45,11 @@ class Requester {
   void on_response(const wire::Packet& packet);
   void on_timer();
 
+  // plain_sends.h and .cpp
+  template <class ItsLink>
+  bool send_at_once(const SendRequest& request, const Segment& data, ItsLink& link);
+  bool on_plain_ack(wire::Psn psn);
+
  private:
   // requester_transmit.cpp. Those that return bool say whether sending can go on.
   bool begin(Send& send);
@@ -79,6 +84,7 @@ class Requester {
   void on_fetched(const wire::Packet& packet);
   bool acknowledge_before(wire::Psn psn);
   void advance(std::uint32_t packets);
+  void note_progress();
   void release(Send& send, std::uint32_t cost);
   void recover_lost_response();
   void rewind();

@@ -168,11 +168,15 @@ void Requester::advance(std::uint32_t packets) {
     burst_left_ = 0;
   }
 
+  note_progress();
+  if (finished) succeed();
+}
+
+void Requester::note_progress() {
   retries_left_ = qp_.attributes_.retries;
   rnr_retries_left_ = qp_.attributes_.rnr_retries;
   waiting_for_receiver_ = probing_ = recovering_ = false;
   if (awaits_answer()) restart_timer();
-  if (finished) succeed();
 }
 
 void Requester::release(Send& send, std::uint32_t cost) {

@@ -42,6 +42,11 @@ class Responder {
   }
   void note_held_in_vain();
 
+  // plain_sends.h and .cpp
+  template <class ItsLink>
+  void send_held_ack(ItsLink& link);
+  bool on_plain_send(const wire::Packet& packet);
+
  private:
   // An answer to a READ or an atomic that is not yet wholly sent.
   struct Response {

@@ -113,6 +113,14 @@ class SendQueue {
   // `destination` is for UD, and otherwise null.
   Status post(const SendRequest& request, SegmentList segments, const Destination* destination);
 
+  // For one segment, which the caller has checked. Inline data must be in its place already.
+  Send& add(const SendRequest& request, const Segment& segment) {
+    if (!request.is_inline) *data(tail_) = segment;
+    Send& send = (*this)[tail_++];
+    send.assign(request, segment.length, 1);
+    return send;
+  }
+
   // Sends are named by position, which counts up from the first ever posted.
   std::uint32_t head() const { return head_; }
   std::uint32_t tail() const { return tail_; }

@@ -89,13 +89,18 @@ std::byte* encode(const Header& header, uint32_t payload_bytes, std::byte* to) {
 }
 
 bool parse(Bytes bytes, Packet& packet) {
+  const std::byte* from = bytes.data();
+  return bytes.size() >= kBthBytes && parse_as(Opcode{take<uint32_t>(from) >> 24}, bytes, packet);
+}
+
+bool parse_as(Opcode opcode, Bytes bytes, Packet& packet) {
   if (bytes.size() < kBthBytes || bytes.size() % 4 != 0) return false;
   const std::byte* from = bytes.data();
   const auto flags = take<uint32_t>(from);
   const auto destination = take<uint32_t>(from);
   const auto sequence = take<uint32_t>(from);
 
-  const Opcode opcode{flags >> 24};
+  if (flags >> 24 != opcode.bits()) return false;
   const OpcodeTraits& traits = opcode.traits();
   const uint32_t pad = flags >> kPadShift & 3;
   if (traits.operation == Operation::kUnknown || (flags & kVersionMask) != 0) return false;

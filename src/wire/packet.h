@@ -55,7 +55,10 @@ constexpr std::uint32_t packet_bytes(Opcode opcode, std::uint32_t payload_bytes)
 // Writes the headers and the pad into packet_bytes() at `to`. Returns where the payload goes.
 std::byte* encode(const Header& header, std::uint32_t payload_bytes, std::byte* to);
 
-// False if malformed. Reads no header byte twice, so `bytes` may be memory that a peer can change.
+// False if malformed. Each field is a copy that was checked, so `bytes` may be memory that a peer
+// can change.
 [[nodiscard]] bool parse(Bytes bytes, Packet& packet);
+// False for any other opcode too.
+[[nodiscard]] bool parse_as(Opcode opcode, Bytes bytes, Packet& packet);
 
 }  // namespace anyverbs::wire

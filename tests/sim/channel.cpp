@@ -100,13 +100,15 @@ void Channel::arrive(const Datagram& datagram) {
     }
     bytes = bytes.first(bytes.size() - wire::kIcrcBytes);
   }
+  const wire::Route* const route = &datagram.envelope.route;
+  if (receiver_->receive_plain(bytes, traits().local ? nullptr : route)) return;
   wire::Packet packet;
   if (!wire::parse(bytes, packet)) {
     ++counts_.malformed;
     return;
   }
   const bool addressed = !traits().local || packet.header.opcode.has(wire::kDeth);
-  if (!receiver_->receive(packet, addressed ? &datagram.envelope.route : nullptr)) {
+  if (!receiver_->receive(packet, addressed ? route : nullptr)) {
     ++counts_.unknown_qp;
   }
 }

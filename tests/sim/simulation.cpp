@@ -8,6 +8,8 @@
 #include "receive_pool.h"
 #include "require.h"
 
+#include "engine/plain_sends.h"
+
 namespace anyverbs::sim {
 namespace {
 
@@ -167,6 +169,15 @@ void Simulation::post(Stream& stream) {
   const engine::Destination destination{world_.route_from(stream.host)};
   const engine::SegmentList list{segments.data(), static_cast<std::uint32_t>(segments.size())};
   if (stream.sender.run_at_once(request, list)) return;
+  if (request.operation == wire::Operation::kSend && !request.has_immediate && !request.fenced &&
+      request.keying == engine::Keying::kNone && list.size() == 1 &&
+      stream.sender.sends_plainly()) {
+    engine::Link& link = *stream.sender.attributes().link;
+    if (stream.sender.send_at_once(request, list[0], link)) {
+      stream.sender.finish_sending(link);
+      return;
+    }
+  }
   require(stream.sender.post_send(request, list, stream.datagrams() ? &destination : nullptr));
 }
 

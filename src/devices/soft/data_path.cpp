@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <mutex>
 
+#include "engine/plain_sends.h"
 #include "support/caller_errno.h"
 #include "support/failure.h"
 
@@ -161,14 +162,53 @@ bool is_small(const ibv_send_wr& wr) {
   return refuse("ibv_post_send", posted.error());
 }
 
+bool is_plain_send(const ibv_send_wr& wr) {
+  return wr.opcode == IBV_WR_SEND && wr.num_sge == 1 && (wr.send_flags & IBV_SEND_FENCE) == 0;
+}
+
+// Returns the first request that it has not posted, or null.
+template <class ItsLink>
+[[gnu::flatten]] ibv_send_wr* send_plainly(Qp& qp, ibv_send_wr* wr) {
+  ItsLink& link = static_cast<ItsLink&>(*qp.attributes().link);
+  bool small = true;
+  do {
+    engine::SendRequest request = start_request(wr->wr_id, wr->send_flags & ~IBV_SEND_FENCE);
+    request.is_inline = (wr->send_flags & IBV_SEND_INLINE) != 0;
+    const engine::Segment data = segments_of(*wr)[0];
+    if (!qp.send_at_once(request, data, link)) return wr;
+    small = data.length <= kSmallMessageBytes;
+    wr = wr->next;
+  } while (wr != nullptr && is_plain_send(*wr));
+  if (wr != nullptr) return wr;
+  qp.finish_sending(link);
+  qp.host.progress().after_post(qp, small);
+  return nullptr;
+}
+
+[[gnu::noinline]] int post_plain_sends(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+  Qp& qp = Qp::of(handle);
+  if (!qp.host.inherited()) [[likely]] {
+    const std::lock_guard guard{qp.host.lock()};
+    if (qp.sends_plainly() && !qp.pass_holder.linked()) {
+      qp.streak.length = 0;
+      wr = qp.attributes().link->traits().local ? send_plainly<local::Outbound>(qp, wr)
+                                                : send_plainly<roce::Sender::Link>(qp, wr);
+      if (wr == nullptr) return 0;
+    }
+  }
+  return post_to_engine(handle, wr, bad_wr);
+}
+
 [[gnu::noinline]] int post_with_pass(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
   wr = _anyverbs_soft_post_express(handle, wr);
   return wr != nullptr ? post_to_engine(handle, wr, bad_wr) : 0;
 }
 
 int post_send(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
-  return is_set(_anyverbs_soft_pass_of(handle)->gate) ? post_with_pass(handle, wr, bad_wr)
-                                                      : post_to_engine(handle, wr, bad_wr);
+  if (is_set(_anyverbs_soft_pass_of(handle)->gate)) return post_with_pass(handle, wr, bad_wr);
+  return handle->qp_type == IBV_QPT_RC && wr != nullptr && is_plain_send(*wr)
+             ? post_plain_sends(handle, wr, bad_wr)
+             : post_to_engine(handle, wr, bad_wr);
 }
 
 int bind_mw(ibv_qp* handle, ibv_mw* mw, ibv_mw_bind* bind) {

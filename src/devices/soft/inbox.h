@@ -20,11 +20,7 @@ class Inbox {
 
   // `route` is null for a packet from a connected peer on the local link.
   void deliver(wire::Bytes bytes, const wire::Route* route, bool from_wire = false) {
-    if (!wire::parse(bytes, packet_)) [[unlikely]] {
-      drop_malformed();
-    } else if (!engine_.receive(packet_, route)) [[unlikely]] {
-      deliver_elsewhere(bytes, route, from_wire);
-    }
+    if (!engine_.receive_plain(bytes, route)) parse_and_deliver(bytes, route, from_wire);
   }
 
   void drop_malformed() {
@@ -41,6 +37,14 @@ class Inbox {
   std::function<void(wire::Packet&, wire::Bytes, const wire::Route&, bool from_wire)> on_multicast;
 
  private:
+  [[gnu::noinline]] void parse_and_deliver(wire::Bytes bytes, const wire::Route* route,
+                                           bool from_wire) {
+    if (!wire::parse(bytes, packet_)) [[unlikely]] {
+      drop_malformed();
+    } else if (!engine_.receive(packet_, route)) [[unlikely]] {
+      deliver_elsewhere(bytes, route, from_wire);
+    }
+  }
   [[gnu::noinline]] void deliver_elsewhere(wire::Bytes bytes, const wire::Route* route,
                                            bool from_wire) {
     const std::uint32_t number = packet_.header.destination_qp;

@@ -15,6 +15,21 @@ namespace anyverbs::soft::roce {
 
 class Sender {
  public:
+  class Link final : public engine::Link {
+   public:
+    Link(Sender& sender, std::uint32_t window_bytes)
+        : engine::Link{{.window_bytes = window_bytes}}, sender_{sender} {}
+
+    std::byte* start_packet(const wire::Route& route, const wire::Header& header,
+                            std::uint32_t payload_bytes) override {
+      return sender_.start_packet(route, header, payload_bytes);
+    }
+    void finish_packet() override { sender_.finish_packet(); }
+
+   private:
+    Sender& sender_;
+  };
+
   Sender(std::uint16_t port, anyverbs_device_counters& counters);
 
   // Opens the socket for a route's source, if it is not open yet.
@@ -34,20 +49,6 @@ class Sender {
   }
 
  private:
-  class Link final : public engine::Link {
-   public:
-    Link(Sender& sender, std::uint32_t window_bytes)
-        : engine::Link{{.window_bytes = window_bytes}}, sender_{sender} {}
-
-    std::byte* start_packet(const wire::Route& route, const wire::Header& header,
-                            std::uint32_t payload_bytes) override {
-      return sender_.start_packet(route, header, payload_bytes);
-    }
-    void finish_packet() override { sender_.finish_packet(); }
-
-   private:
-    Sender& sender_;
-  };
   using Source = std::pair<IpAddress, std::uint32_t>;
 
   std::byte* start_packet(const wire::Route& route, const wire::Header& header,
