@@ -62,6 +62,8 @@ struct ShortcutWork {
 // A long copy goes in parts, so that other queue pairs get their turns.
 inline constexpr std::uint32_t kShortcutPartBytes = 1U << 20;
 
+inline constexpr std::uint32_t kMostLoansTogether = 8;
+
 enum class Shortcut : std::uint8_t { kNone, kMapped, kKernelCopy };
 
 class Link {
@@ -88,6 +90,9 @@ class Link {
   virtual std::byte* start_packet(const wire::Route& route, const wire::Header& header,
                                   std::uint32_t payload_bytes) = 0;
   virtual void finish_packet() = 0;
+  // Instead, on a link that reads every byte anyway: fills the payload from registered memory, and
+  // finishes. After false the packet is still to be filled.
+  virtual bool finish_packet_from(const std::byte* /*source*/) { return false; }
 
   // True if the peer is known to be alive and has yet to read what was sent: silence is no loss.
   virtual bool peer_is_behind() { return false; }
@@ -100,6 +105,11 @@ class Link {
   }
   // Whether the peer can probably take a shortcut into our memory, to copy a SEND from there.
   virtual bool takes_loans() { return false; }
+  // Copies each of `parts`, which stand in for the target of `loan`, if that is cheaper in one go.
+  virtual bool borrow_together(const OneSided& /*loan*/, std::span<const Segment> /*parts*/,
+                               std::span<const Piece> /*into*/) {
+    return false;
+  }
 
  protected:
   explicit Link(const Traits& traits) : traits_{traits}, window_{traits.window_bytes} {}

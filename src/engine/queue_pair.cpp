@@ -250,6 +250,23 @@ void QueuePair::finish_packet(Link& link) {
   count_step();
 }
 
+Reason QueuePair::finish_packet_from(Link& link, const Transfer& source,
+                                     std::span<std::byte> payload) {
+  constexpr std::size_t kWorthOnePassBytes = 512;
+  const Regions& regions = engine_.regions();
+  const auto in_one_pass = [&](std::span<std::byte> piece) {
+    return piece.size() == payload.size() && link.finish_packet_from(piece.data());
+  };
+  if (payload.size() < kWorthOnePassBytes || link.traits().local ||
+      failed(regions.for_each_piece(source, payload.size(), in_one_pass))) {
+    if (const Reason refused = regions.gather(source, payload); failed(refused)) return refused;
+    link.finish_packet();
+  }
+  ++counters_.packets_sent;
+  count_step();
+  return {};
+}
+
 void QueuePair::complete(CompletionQueue& cq, const Completion& completion, bool solicited) {
   if (cq.push(completion, solicited)) return;
   completion.release_place();

@@ -121,6 +121,8 @@ class QueuePair {
   // Starts a packet to the connected peer, or books a turn for when the link has room.
   std::byte* start_packet(wire::Header& header, std::uint32_t payload_bytes);
   void finish_packet(Link& link);
+  // Fills the payload first. If the access is refused, the packet is not sent.
+  Reason finish_packet_from(Link& link, const Transfer& source, std::span<std::byte> payload);
 
   void complete(CompletionQueue& cq, const Completion& completion, bool solicited = false);
   void drop(const Reason& reason);

@@ -45,11 +45,12 @@ class ReceiveQueue {
   Status post(std::uint64_t id, SegmentList segments);
   // False if the queue is empty.
   [[nodiscard]] bool take(Receive& receive);
-  // Of the next receive. Null if it has none, or the queue is empty.
-  const Segment* first_segment() const {
-    const std::size_t at = slot(head_);
-    return head_ != tail_ && entries_[at].segment_count != 0 ? &segments_[at * max_segments_]
-                                                             : nullptr;
+  // Of the receive that has `before` others before it. Null if there is none, or it has none.
+  const Segment* first_segment(std::uint32_t before = 0) const {
+    const std::size_t at = slot(head_ + before);
+    return before < tail_ - head_ && entries_[at].segment_count != 0
+               ? &segments_[at * max_segments_]
+               : nullptr;
   }
   // Takes the next receive, of which there must be one, and returns its id alone.
   std::uint64_t take_id();

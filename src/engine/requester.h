@@ -53,13 +53,14 @@ class Requester {
  private:
   // requester_transmit.cpp. Those that return bool say whether sending can go on.
   bool begin(Send& send);
+  void give_psns(Send& send) const;
   bool change_key(const Send& send);
   bool admit_burst(Send& send, std::uint32_t index);
   bool enter_window(Send& send, std::uint32_t cost);
   bool send_data(Send& send, std::uint32_t index);
   bool send_fetch(Send& send, std::uint32_t index);
   bool send_datagram(Send& send);
-  bool fill(std::byte* payload, std::uint32_t offset, std::uint32_t bytes);
+  bool fill_and_finish(Link& link, std::byte* payload, std::uint32_t offset, std::uint32_t bytes);
   void note_sent(const Send& send, std::uint32_t packets);
   bool fail_in_turn(Outcome outcome, const Reason& reason);
   std::uint32_t rest_of_burst(const Send& send, std::uint32_t index) const;
@@ -74,6 +75,7 @@ class Requester {
 
   // loans.cpp
   bool may_lend(const Send& send, std::uint32_t index);
+  std::uint32_t count_companions() const;
   bool lend(Send& send, std::uint32_t index);
   void pause_lending();
 

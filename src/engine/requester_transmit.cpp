@@ -107,9 +107,13 @@ bool Requester::begin(Send& send) {
       if (failed(refused)) return fail_in_turn(Outcome::kLocalProtectionError, refused);
     }
   }
+  give_psns(send);
+  return true;
+}
+
+void Requester::give_psns(Send& send) const {
   send.first_psn = next_psn_;
   send.packets = send.length <= qp_.mtu_ ? 1 : (send.length - 1) / qp_.mtu_ + 1;
-  return true;
 }
 
 std::uint32_t Requester::rest_of_burst(const Send& send, std::uint32_t index) const {
@@ -156,13 +160,15 @@ Transfer Requester::local_memory(std::uint32_t position, std::uint32_t offset,
   return {queue_.segments(position), offset, qp_.setup_.domain, access};
 }
 
-bool Requester::fill(std::byte* payload, std::uint32_t offset, std::uint32_t bytes) {
+bool Requester::fill_and_finish(Link& link, std::byte* payload, std::uint32_t offset,
+                                std::uint32_t bytes) {
   if (queue_[next_].is_inline) {
     std::memcpy(payload, queue_.inline_data(next_) + offset, bytes);
+    qp_.finish_packet(link);
     return true;
   }
   const Reason refused =
-      qp_.engine_.regions().gather(local_memory(next_, offset, kLocalRead), {payload, bytes});
+      qp_.finish_packet_from(link, local_memory(next_, offset, kLocalRead), {payload, bytes});
   return !failed(refused) || fail_in_turn(Outcome::kLocalProtectionError, refused);
 }
 
@@ -190,8 +196,7 @@ bool Requester::send_data(Send& send, std::uint32_t index) {
                       .path_mtu = static_cast<std::uint8_t>(
                           link.traits().local ? qp_.attributes_.path_mtu / 256 : 0)};
   std::byte* const payload = qp_.start_packet(header, bytes);
-  if (payload == nullptr || !fill(payload, offset, bytes)) return false;
-  qp_.finish_packet(link);
+  if (payload == nullptr || !fill_and_finish(link, payload, offset, bytes)) return false;
   --burst_left_;
   note_sent(send, 1);
   return true;
@@ -232,9 +237,8 @@ bool Requester::send_datagram(Send& send) {
   std::byte* const payload =
       link == nullptr ? nullptr : link->start_packet(destination.route, header, send.length);
   if (payload != nullptr) {
-    if (!fill(payload, 0, send.length)) return false;
+    if (!fill_and_finish(*link, payload, 0, send.length)) return false;
     link->stalled_ = false;
-    qp_.finish_packet(*link);
   } else if (link != nullptr && !link->stalled_) {
     qp_.engine_.wait_for_room(*link, qp_);
     return false;

@@ -87,6 +87,8 @@ class Responder {
 
   // loans.cpp
   void on_loan(const wire::Packet& packet);
+  bool are_well_formed(const wire::Header& header, std::span<const Segment> parts) const;
+  bool borrow_together(std::span<const Segment> parts);
   bool borrow(const Segment& part);
 
   // responder_replies.cpp

@@ -73,8 +73,9 @@ void Responder::transmit() {
   std::byte* const payload = qp_.start_packet(header, bytes);
   if (payload == nullptr) return false;
 
-  const Reason refused = qp_.engine_.regions().gather(
-      {{&source, 1}, 0, response.domain, kRemoteRead, qp_.serial_}, {payload, bytes});
+  const Reason refused = qp_.finish_packet_from(
+      *qp_.attributes_.link, {{&source, 1}, 0, response.domain, kRemoteRead, qp_.serial_},
+      {payload, bytes});
   if (failed(refused)) {
     if (response.repeat) {
       ++responses_head_;
@@ -84,7 +85,6 @@ void Responder::transmit() {
     responses_head_ = responses_tail_;
     return refuse(Syndrome::kAccessError, refused);
   }
-  qp_.finish_packet(*qp_.attributes_.link);
   source.address += bytes;
   source.length -= bytes;
   response.psn = response.psn + 1;

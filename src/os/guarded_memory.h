@@ -20,6 +20,9 @@ bool guarded_copy(std::byte* to, const std::byte* from, std::size_t bytes);
 // Others see the tail only after all that was written before it. `bytes` is not zero.
 bool guarded_copy_tail_last(std::byte* to, const std::byte* from, std::size_t bytes);
 
+// For any other access. A fault leaves `access` at once, so it must own nothing.
+bool guarded_call(void (*access)(void* context), void* context);
+
 // `word` is aligned to 8 bytes.
 bool guarded_fetch_add(std::byte* word, std::uint64_t addend, std::uint64_t& original);
 bool guarded_compare_swap(std::byte* word, std::uint64_t expected, std::uint64_t desired,

@@ -70,6 +70,10 @@ bool guarded_copy_tail_last(std::byte* to, const std::byte* from, std::size_t by
   return guarded<unguarded::copy_tail_last>(to, from, bytes);
 }
 
+bool guarded_call(void (*access)(void*), void* context) {
+  return guarded<unguarded::call>(static_cast<std::byte*>(context), access, std::uint64_t{0});
+}
+
 bool guarded_fetch_add(std::byte* word, std::uint64_t addend, std::uint64_t& original) {
   return guarded<unguarded::fetch_add>(word, addend, &original);
 }

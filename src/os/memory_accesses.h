@@ -29,6 +29,10 @@ inline void copy_tail_last(std::byte* to, const std::byte* from, std::size_t byt
   if (tail == 1) release_store<std::uint8_t>(to + body, from + body);
 }
 
+inline void call(std::byte* context, void (*access)(void*), std::uint64_t /*unused*/) {
+  access(context);
+}
+
 inline std::atomic_ref<std::uint64_t> atomic_word(std::byte* word) {
   return std::atomic_ref{*reinterpret_cast<std::uint64_t*>(word)};
 }

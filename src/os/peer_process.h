@@ -28,7 +28,7 @@ class Lifeline {
 };
 
 // A page at a random address, which no other process is likely to have mapped. It is touched before
-// a copy, which therefore stops if the process id has passed to somebody else.
+// a write, which therefore stops if the process id has passed to somebody else.
 Result<Mapping> create_canary();
 
 class PeerMemory {
@@ -41,15 +41,21 @@ class PeerMemory {
 
   static constexpr std::size_t kMaxPieces = 32;
 
-  PeerMemory(std::uint32_t process, std::uint64_t canary);
+  PeerMemory(std::uint32_t process, std::uint64_t canary, const Lifeline& lifeline);
 
   // The peer sees the end of a write last. A failure may have copied a part.
   Copied write(std::span<const Piece> from, std::uint64_t to, std::size_t bytes) const;
   Copied read(std::uint64_t from, std::size_t bytes, std::span<const Piece> to) const;
+  // Fills each piece from its own address.
+  Copied read_each(std::span<const std::uint64_t> from, std::span<const Piece> to) const;
 
  private:
+  // If it still runs, a read that has ended was from this process.
+  Copied unless_gone(Copied read) const { return lifeline_.is_held() ? read : Copied::kBadAddress; }
+
   std::uint32_t process_;
   std::uint64_t canary_;
+  const Lifeline& lifeline_;
   Handle opened_;  // Where copies need a handle of the process.
 };
 

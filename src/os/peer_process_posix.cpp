@@ -3,6 +3,9 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "os/guarded_memory.h"
 #include "os/peer_process.h"
 #include "os/posix.h"
@@ -18,20 +21,26 @@ struct RemoteRange {
 };
 static_assert(sizeof(RemoteRange) == sizeof(iovec));
 
-// The kernel takes the remote ranges in order and stops at the first that is not mapped.
-PeerMemory::Copied copy(long call, std::uint32_t process, std::span<const PeerMemory::Piece> pieces,
-                        std::span<const RemoteRange> remote, std::size_t bytes) {
-  std::byte probe{};
-  std::array<iovec, PeerMemory::kMaxPieces + 1> local;
-  std::size_t count = 0;
-  local[count++] = {&probe, sizeof probe};
-  for (const PeerMemory::Piece& piece : pieces) local[count++] = {piece.data, piece.size};
+static_assert(sizeof(PeerMemory::Piece) == sizeof(iovec));
 
-  const long copied = syscall(call, process, local.data(), count, remote.data(), remote.size(), 0);
-  if (copied < 0) return PeerMemory::Copied::kForbidden;
-  return static_cast<std::size_t>(copied) == sizeof probe + bytes ? PeerMemory::Copied::kYes
-                                                                  : PeerMemory::Copied::kBadAddress;
+// The kernel takes the remote ranges in order and stops at the first that is not mapped. Each costs
+// it a walk of the page tables; a local piece costs next to nothing.
+PeerMemory::Copied copy(long call, std::uint32_t process, std::span<const PeerMemory::Piece> local,
+                        std::span<const RemoteRange> remote, std::size_t bytes) {
+  const long copied =
+      syscall(call, process, local.data(), local.size(), remote.data(), remote.size(), 0);
+  if (copied < 0)
+    return errno == EFAULT ? PeerMemory::Copied::kBadAddress : PeerMemory::Copied::kForbidden;
+  return static_cast<std::size_t>(copied) == bytes ? PeerMemory::Copied::kYes
+                                                   : PeerMemory::Copied::kBadAddress;
 }
+
+// Whether two copies that follow each other are seen in that order, with no barrier between them.
+#ifdef __x86_64__
+constexpr bool kCopiesKeepTheirOrder = true;
+#else
+constexpr bool kCopiesKeepTheirOrder = false;
+#endif
 
 }  // namespace
 
@@ -68,21 +77,41 @@ Result<Mapping> create_canary() {
   return page;
 }
 
-PeerMemory::PeerMemory(std::uint32_t process, std::uint64_t canary)
-    : process_{process}, canary_{canary} {}
+PeerMemory::PeerMemory(std::uint32_t process, std::uint64_t canary, const Lifeline& lifeline)
+    : process_{process}, canary_{canary}, lifeline_{lifeline} {}
 
 PeerMemory::Copied PeerMemory::write(std::span<const Piece> from, std::uint64_t to,
                                      std::size_t bytes) const {
-  const std::size_t tail = tail_bytes(to, bytes);
+  std::byte probe{};
+  std::array<Piece, kMaxPieces + 2> local;
+  local[0] = {&probe, sizeof probe};
+  Piece* end = std::ranges::copy(from, &local[1]).out;
+
+  std::size_t remote_tail = tail_bytes(to, bytes);
+  if (Piece& last = end[-1]; kCopiesKeepTheirOrder && last.size >= remote_tail) {
+    last.size -= remote_tail;
+    *end++ = {last.data + last.size, std::exchange(remote_tail, 0)};
+  }
   const std::array<RemoteRange, 3> remote{
-      {{canary_, 1}, {to, bytes - tail}, {to + bytes - tail, tail}}};
-  return copy(SYS_process_vm_writev, process_, from, remote, bytes);
+      {{canary_, 1}, {to, bytes - remote_tail}, {to + bytes - remote_tail, remote_tail}}};
+  return copy(SYS_process_vm_writev, process_, {local.data(), end}, remote, sizeof probe + bytes);
 }
 
 PeerMemory::Copied PeerMemory::read(std::uint64_t from, std::size_t bytes,
                                     std::span<const Piece> to) const {
-  const std::array<RemoteRange, 2> remote{{{canary_, 1}, {from, bytes}}};
-  return copy(SYS_process_vm_readv, process_, to, remote, bytes);
+  const RemoteRange remote{from, bytes};
+  return unless_gone(copy(SYS_process_vm_readv, process_, to, {&remote, 1}, bytes));
+}
+
+PeerMemory::Copied PeerMemory::read_each(std::span<const std::uint64_t> from,
+                                         std::span<const Piece> to) const {
+  std::array<RemoteRange, kMaxPieces> remote;
+  std::size_t bytes = 0;
+  for (std::size_t index = 0; index < from.size(); ++index) {
+    remote[index] = {from[index], to[index].size};
+    bytes += to[index].size;
+  }
+  return unless_gone(copy(SYS_process_vm_readv, process_, to, {remote.data(), from.size()}, bytes));
 }
 
 }  // namespace anyverbs::os

@@ -36,8 +36,8 @@ Result<Mapping> create_canary() {
 }
 
 // A handle keeps to its process, so the canary is read only once.
-PeerMemory::PeerMemory(std::uint32_t process, std::uint64_t canary)
-    : process_{process}, canary_{canary} {
+PeerMemory::PeerMemory(std::uint32_t process, std::uint64_t canary, const Lifeline& lifeline)
+    : process_{process}, canary_{canary}, lifeline_{lifeline} {
   auto peer = std::make_unique<Process>();
   peer->object.reset(
       OpenProcess(PROCESS_VM_READ | PROCESS_VM_WRITE | PROCESS_VM_OPERATION, FALSE, process_));
@@ -86,6 +86,15 @@ PeerMemory::Copied PeerMemory::read(std::uint64_t from, std::size_t,
       return Copied::kBadAddress;
     }
     from += piece.size;
+  }
+  return unless_gone(Copied::kYes);
+}
+
+PeerMemory::Copied PeerMemory::read_each(std::span<const std::uint64_t> from,
+                                         std::span<const Piece> to) const {
+  for (std::size_t index = 0; index < from.size(); ++index) {
+    const Copied copied = read(from[index], to[index].size, to.subspan(index, 1));
+    if (copied != Copied::kYes) return copied;
   }
   return Copied::kYes;
 }

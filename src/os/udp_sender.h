@@ -57,6 +57,7 @@ class UdpSender {
   std::uint16_t port_ = 0;
   std::uint8_t first_id_ = 0;
   std::uint8_t id_step_ = 0;
+  mutable std::uint8_t unicast_hop_limit_ = 0;  // What the socket is set to.
 };
 
 }  // namespace anyverbs::os

@@ -1,6 +1,8 @@
 #include <netinet/udp.h>
 #include <sys/socket.h>
 
+#include <utility>
+
 #include "os/posix.h"
 #include "os/socket_address.h"
 #include "os/udp_sender.h"
@@ -74,7 +76,13 @@ UdpSender::Sent UdpSender::send(const Target& target, std::span<const std::byte>
 
   const bool v4 = address.is_v4();
   const int level = v4 ? IPPROTO_IP : IPPROTO_IPV6;
-  if (target.hop_limit != 0) {
+  if (!target.address.is_multicast()) {
+    // It hardly ever changes, and as an option of each send it costs a twentieth of the latency.
+    if (std::exchange(unicast_hop_limit_, target.hop_limit) != target.hop_limit) {
+      const int hops = target.hop_limit != 0 ? target.hop_limit : -1;
+      setsockopt(fd(socket_), level, v4 ? IP_TTL : IPV6_UNICAST_HOPS, &hops, sizeof hops);
+    }
+  } else if (target.hop_limit != 0) {
     append_option<int>(header, level, v4 ? IP_TTL : IPV6_HOPLIMIT, target.hop_limit);
   }
   if (target.traffic_class != 0) {

@@ -27,9 +27,12 @@ std::uint32_t rewind(std::uint32_t state, std::size_t bytes) {
   return crc_multiply(crc_multiply(state, kFine[bytes % 64]), kCoarse[bytes / 64]);
 }
 
-}  // namespace
+using Headers = std::array<std::byte, kIpv6Bytes + kUdpBytes + kMaxHeaderBytes>;
 
-std::uint32_t Icrc::compute(const Envelope& envelope, std::uint16_t ipv4_id, Bytes packet) const {
+// Writes the headers up to the BTH as the ICRC sees them, and returns their end.
+[[gnu::always_inline]] inline std::byte* mask_headers(const Envelope& envelope,
+                                                      std::uint16_t ipv4_id, Bytes packet,
+                                                      Headers& headers) {
   const Route& route = envelope.route;
   const std::uint64_t udp_bytes = kUdpBytes + packet.size() + kIcrcBytes;
   const std::uint64_t ports = std::uint64_t{envelope.source_port} << 16 | envelope.destination_port;
@@ -37,8 +40,7 @@ std::uint32_t Icrc::compute(const Envelope& envelope, std::uint16_t ipv4_id, Byt
   const auto opcode_and_pkey = std::uint64_t{load_big<std::uint32_t>(packet.data())};
   const std::uint64_t qp_and_psn = load_big<std::uint64_t>(&packet[4]) | std::uint64_t{0xFF} << 56;
 
-  // The headers, in words that are read as they were stored. What routers may change is all ones.
-  std::array<std::byte, kIpv6Bytes + kUdpBytes + kBthBytes> headers;
+  // In words that are read as they were stored. What routers may change is all ones.
   std::byte* end = headers.data();
   const auto append = [&](auto word) { store_big(std::exchange(end, end + sizeof word), word); };
   if (route.source.is_v4()) {
@@ -57,7 +59,26 @@ std::uint32_t Icrc::compute(const Envelope& envelope, std::uint16_t ipv4_id, Byt
     append(opcode_and_pkey << 32 | qp_and_psn >> 32);
     append(static_cast<std::uint32_t>(qp_and_psn));
   }
+  return end;
+}
+
+}  // namespace
+
+std::uint32_t Icrc::compute(const Envelope& envelope, std::uint16_t ipv4_id, Bytes packet) const {
+  Headers headers;
+  const std::byte* const end = mask_headers(envelope, ipv4_id, packet, headers);
   return ~kernel_.feed(kStartState, {headers.data(), end}, packet.subspan(kBthBytes));
+}
+
+std::uint32_t Icrc::compute_and_fill(const Envelope& envelope, std::uint16_t ipv4_id, Bytes packet,
+                                     std::byte* payload, const std::byte* source) const {
+  Headers headers;
+  std::byte* end = mask_headers(envelope, ipv4_id, packet, headers);
+  for (const std::byte* word = packet.data() + kBthBytes; word != payload; word += 4, end += 4) {
+    std::memcpy(end, word, 4);
+  }
+  const auto bytes = static_cast<std::size_t>(packet.data() + packet.size() - payload);
+  return ~kernel_.feed_and_copy(kStartState, {headers.data(), end}, {source, bytes}, payload);
 }
 
 std::optional<std::uint16_t> Icrc::find_id(const Envelope& envelope, std::uint16_t likely_id,

@@ -25,6 +25,9 @@ class Icrc {
 
   // `packet` holds at least a BTH. The result follows it on the wire, low byte first.
   std::uint32_t compute(const Envelope& envelope, std::uint16_t ipv4_id, Bytes packet) const;
+  // The same, while it fills `payload`, the packet's end, from `source`. There must be no pad.
+  std::uint32_t compute_and_fill(const Envelope& envelope, std::uint16_t ipv4_id, Bytes packet,
+                                 std::byte* payload, const std::byte* source) const;
 
   // Checks a UDP payload, ICRC included. A socket hides the IPv4 ID, so if `likely_id` is wrong
   // this asks whether any other ID would do, which leaves a check of 16 bits.

@@ -148,4 +148,15 @@ engine::Shortcut Channel::take_shortcut(const engine::OneSided& operation,
   return random_.percent(50) ? Shortcut::kMapped : Shortcut::kKernelCopy;
 }
 
+bool Channel::borrow_together(const engine::OneSided& loan, std::span<const engine::Segment> parts,
+                              std::span<const engine::Piece> into) {
+  for (std::size_t place = 0; place < parts.size(); ++place) {
+    engine::OneSided one = loan;
+    one.target = parts[place];
+    engine::ShortcutWork work{.length = one.target.length, .local = into.subspan(place, 1)};
+    if (take_shortcut(one, work) == engine::Shortcut::kNone) return false;
+  }
+  return true;
+}
+
 }  // namespace anyverbs::sim

@@ -65,6 +65,8 @@ class Channel final : public engine::Link {
   engine::Shortcut take_shortcut(const engine::OneSided& operation,
                                  engine::ShortcutWork& work) override;
   bool takes_loans() override { return options.shortcut_percent != 0; }
+  bool borrow_together(const engine::OneSided& loan, std::span<const engine::Segment> parts,
+                       std::span<const engine::Piece> into) override;
 
   // Sends bytes that no engine made, with a good ICRC.
   void inject(const wire::Route& route, Data packet);

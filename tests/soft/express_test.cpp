@@ -320,7 +320,12 @@ TEST_F(ExpressToAChild, EndsWithItsPermission) {
 TEST_F(ExpressToAChild, OutlastsAnotherRegion) { EXPECT_EQ(write_after(kNone), IBV_WC_SUCCESS); }
 TEST_F(ExpressToAChild, EndsWithIt) {
   child.kill();
-  EXPECT_EQ(write(), IBV_WC_RETRY_EXC_ERR);
+  ibv_wc_status status = write();
+#ifdef _WIN32
+  // Here only the end of its connection tells.
+  eventually([&] { return status != IBV_WC_SUCCESS || (status = write()) != IBV_WC_SUCCESS; });
+#endif
+  EXPECT_EQ(status, IBV_WC_RETRY_EXC_ERR);
 }
 
 #ifndef _WIN32

@@ -98,6 +98,47 @@ TEST(Shortcuts, ALongSendIsCopiedOnceAndNeverAfterItsQueuePairFailed) {
   child.send(false);
 }
 
+// Lent in one packet, they find a receive in two pieces, then none, then one that is too small.
+TEST(Shortcuts, LongSendsThatGoTogetherEachMeetTheirOwnReceive) {
+  constexpr std::size_t kBytes = 40 * kKiB;
+  const Pair pair{{.buffer_bytes = 8 * kBytes}};
+  const Endpoint& from = pair.requester;
+  const Endpoint& to = pair.responder;
+  fill(from.buffer.bytes(), 1);
+  std::vector<Request> sends;
+  for (std::size_t id = 0; id < 4; ++id) {
+    sends.push_back({.id = id, .local = {from.buffer.segment(id * kBytes, kBytes - id)}});
+  }
+  const auto receive = [&](std::size_t id, std::size_t room = kBytes) {
+    to.qp.receive({id, {to.buffer.segment(2 * id * kBytes, room)}});
+  };
+  const auto expect_arrivals = [&](std::size_t count) {
+    for (std::size_t id = 0; id < count; ++id) {
+      EXPECT_THAT(to.receives.next(), Received(id, kBytes - id));
+      EXPECT_THAT(from.sends.next(), Succeeded(id));
+      EXPECT_TRUE(holds_only(to.buffer.bytes(2 * id * kBytes, 2 * kBytes), 0,
+                             from.buffer.bytes(id * kBytes, kBytes - id)));
+    }
+    std::ranges::fill(to.buffer.bytes(), kBlank);
+  };
+
+  for (int round = 0; round < 20; ++round) {
+    if (round % 4 == 3) {
+      to.qp.receive({0, {to.buffer.segment(0, 100), to.buffer.segment(100, kBytes)}});
+    } else {
+      receive(0);
+    }
+    receive(1);
+    if (round != 19) receive(2), receive(3);
+    ASSERT_EQ(from.qp.try_post(sends), Posted{});
+    if (round != 19) expect_arrivals(4);
+  }
+  expect_arrivals(2);
+  receive(2, kBytes / 2);
+  EXPECT_THAT(to.receives.next(), Failed(2, IBV_WC_LOC_LEN_ERR));
+  EXPECT_THAT(from.sends.take(2), ElementsAre(Failed(2, IBV_WC_REM_INV_REQ_ERR), Flushed(3)));
+}
+
 TEST(Shortcuts, NoneOvertakesASendThatWaitsForItsReceive) {
   const Pair pair;
   const Endpoint& from = pair.requester;

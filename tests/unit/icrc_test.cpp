@@ -101,6 +101,20 @@ TEST(Icrc, CatchesAFlippedBitOrAWrongAddress) {
   });
 }
 
+TEST(Icrc, IsTheSameWhileItFillsThePayload) {
+  expect_always([](bool ipv6) {
+    const Sample sample = any_sample(ipv6);
+    const auto size = static_cast<std::uint32_t>(sample.packet.size());
+    const std::uint32_t headers = std::min(kBthBytes + 4 * any_in(0, 9), size & ~3U);
+    Data filled = sample.packet;
+    std::fill(filled.begin() + headers, filled.end(), std::byte{0});
+    RC_ASSERT(Icrc{}.compute_and_fill(sample.envelope, sample.id, filled, filled.data() + headers,
+                                      sample.packet.data() + headers) ==
+              Icrc{}.compute(sample.envelope, sample.id, sample.packet));
+    RC_ASSERT(std::ranges::equal(filled, sample.packet));
+  });
+}
+
 TEST(Icrc, RefusesDatagramsOfImpossibleLengths) {
   const IpAddress address = IpAddress::v4({192, 0, 2, 1});
   const Envelope envelope{{address, address}};

@@ -9,6 +9,7 @@ namespace {
 // Asking an empty socket costs more than a message on the local link takes.
 constexpr std::uint32_t kPollsPerQuietWire = 32;
 constexpr std::uint32_t kPollsPerClockRead = 64;
+constexpr int kReadsPerTurn = 8;
 
 }  // namespace
 
@@ -36,13 +37,25 @@ void Progress::poll(const engine::CompletionQueue& cq) {
 
 bool Progress::receive(bool from_wire) {
   const bool local = links_.hub.receive();
-  const bool wire = from_wire && links_.port.socket() >= 0 && links_.port.receive();
+  const bool wire = from_wire && links_.port.socket() >= 0 && receive_from_wire();
   local_traffic_ |= local;
   if (wire) {
     wire_traffic_ = true;
     wire_is_quiet_ = false;
   }
   return local || wire;
+}
+
+// The last packet of a long READ response cannot join those before it, but the next response's
+// first can join it. That saves one send in three.
+[[gnu::noinline]] bool Progress::receive_from_wire() {
+  std::uint32_t batches = links_.sender.batches_sent();
+  if (!links_.port.receive()) return false;
+  for (int round = 1; round < kReadsPerTurn; ++round) {
+    const std::uint32_t sent = links_.sender.batches_sent();
+    if (std::exchange(batches, sent) == sent || !links_.port.receive()) break;
+  }
+  return true;
 }
 
 bool Progress::work(engine::Nanoseconds now) {

@@ -84,6 +84,7 @@ class Progress {
   void wake_thread();
   void help_thread();
   bool receive(bool from_wire);
+  bool receive_from_wire();
   bool work(engine::Nanoseconds now);
 
   // progress_thread.cpp

@@ -46,6 +46,10 @@ class Outbound final : public engine::Link, public os::Watcher {
     return shortcuts_ ? shortcuts_->take(operation, work) : engine::Shortcut::kNone;
   }
   bool takes_loans() override { return shortcuts_ && shortcuts_->copies_in_kernel(); }
+  bool borrow_together(const engine::OneSided& loan, std::span<const engine::Segment> parts,
+                       std::span<const engine::Piece> into) override {
+    return shortcuts_ && shortcuts_->borrow_together(loan, parts, into);
+  }
   // For operations like `example` that will hold our gate number `gate`.
   std::optional<Passage> find_passage(const engine::OneSided& example, std::uint32_t gate);
 

@@ -44,7 +44,7 @@ Shortcuts::Shortcuts(os::Mapping directory, std::uint32_t row, Ring& ring,
       socket_{socket} {
   const std::uint32_t process = socket.peer().process;
   if (process != 0 && directory_.canary != 0 && settings().kernel_copy) {
-    peer_memory_.emplace(process, directory_.canary);
+    peer_memory_.emplace(process, directory_.canary, directory_.lifeline);
     copies_in_kernel_ = true;
   }
 }
@@ -129,6 +129,27 @@ bool Shortcuts::offers(const engine::OneSided& operation) {
   }
   ring_.shortcuts.store(++count_, std::memory_order_release);
   return taken;
+}
+
+bool Shortcuts::borrow_together(engine::OneSided loan, std::span<const engine::Segment> parts,
+                                std::span<const engine::Piece> into) {
+  if (!copies_in_kernel_) return false;
+  std::array<std::uint64_t, engine::kMostLoansTogether> from;
+  std::array<os::PeerMemory::Piece, engine::kMostLoansTogether> to;
+  ring_.shortcuts.store(++count_);
+  std::size_t count = 0;
+  for (; count < parts.size(); ++count) {
+    loan.target = parts[count];
+    const RegionEntry* const region = authorise(loan);
+    if (region == nullptr || locate(*region, loan.target) != nullptr) break;
+    from[count] = region->address + (loan.target.address - region->start);
+    to[count] = {into[count].data, into[count].size};
+  }
+  const bool copied =
+      count == parts.size() && peer_memory_->read_each({from.data(), count}, {to.data(), count}) ==
+                                   os::PeerMemory::Copied::kYes;
+  ring_.shortcuts.store(++count_, std::memory_order_release);
+  return copied;
 }
 
 std::optional<Passage> Shortcuts::find_passage(const engine::OneSided& example) {

@@ -34,6 +34,8 @@ class Shortcuts {
   bool copies_in_kernel() const { return copies_in_kernel_; }
   bool offers(const engine::OneSided& operation);
   engine::Shortcut take(const engine::OneSided& operation, engine::ShortcutWork& work);
+  bool borrow_together(engine::OneSided loan, std::span<const engine::Segment> parts,
+                       std::span<const engine::Piece> into);
   std::optional<Passage> find_passage(const engine::OneSided& example);
 
   void add_segment(std::uint32_t id, const os::Handle& memory);

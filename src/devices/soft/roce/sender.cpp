@@ -1,6 +1,7 @@
 #include "soft/roce/sender.h"
 
 #include "os/clock.h"
+#include "os/guarded_memory.h"
 #include "os/interfaces.h"
 #include "soft/local/block.h"
 #include "support/settings.h"
@@ -75,7 +76,8 @@ std::byte* Sender::start_packet(const wire::Route& route, const wire::Header& he
     block_ = block;
     segment_bytes_ = started_bytes_;
   }
-  return wire::encode(header, payload_bytes, &buffer_[bytes_]);
+  started_payload_ = {wire::encode(header, payload_bytes, &buffer_[bytes_]), payload_bytes};
+  return started_payload_.data();
 }
 
 void Sender::start_batch(const wire::Route& route) {
@@ -87,6 +89,25 @@ void Sender::start_batch(const wire::Route& route) {
 
 void Sender::finish_packet() {
   seal({&buffer_[bytes_], started_bytes_}, count_);
+  add_to_batch();
+}
+
+// The multiplier bounds the ICRC, so the copy comes for nothing.
+bool Sender::finish_packet_from(const std::byte* source) {
+  if (started_payload_.size() % 4 != 0) return false;
+  auto fill_and_seal = [this, source] {
+    const std::span packet{&buffer_[bytes_], started_bytes_ - wire::kIcrcBytes};
+    wire::store_little(packet.data() + packet.size(),
+                       icrc_.compute_and_fill(envelope_, socket_->ipv4_id(count_), packet,
+                                              started_payload_.data(), source));
+  };
+  const auto run = [](void* closure) { (*static_cast<decltype(fill_and_seal)*>(closure))(); };
+  if (!os::guarded_call(run, &fill_and_seal)) return false;
+  add_to_batch();
+  return true;
+}
+
+void Sender::add_to_batch() {
   bytes_ += started_bytes_;
   if (++count_ == os::UdpSender::kMaxSegments) send_batch();
 }
@@ -114,6 +135,7 @@ void Sender::seal(std::span<std::byte> datagram, std::uint32_t index) const {
     note_failure(sent, count_);
   }
   count_ = bytes_ = 0;
+  ++batches_sent_;
 }
 
 void Sender::note_failure(Sent sent, std::uint32_t packets) {

@@ -25,6 +25,9 @@ class Sender {
       return sender_.start_packet(route, header, payload_bytes);
     }
     void finish_packet() override { sender_.finish_packet(); }
+    bool finish_packet_from(const std::byte* source) override {
+      return sender_.finish_packet_from(source);
+    }
 
    private:
     Sender& sender_;
@@ -43,6 +46,7 @@ class Sender {
   void explain_silence(const wire::Route& route);
   void suspect_ipv4_id(const wire::Route& route);
 
+  std::uint32_t batches_sent() const { return batches_sent_; }
   bool has_unflushed() const { return count_ != 0; }
   void flush() {
     if (has_unflushed()) send_batch();
@@ -54,6 +58,8 @@ class Sender {
   std::byte* start_packet(const wire::Route& route, const wire::Header& header,
                           std::uint32_t payload_bytes);
   void finish_packet();
+  bool finish_packet_from(const std::byte* source);
+  void add_to_batch();
   void start_batch(const wire::Route& route);
   void seal(std::span<std::byte> datagram, std::uint32_t index) const;
   void send_batch();
@@ -76,6 +82,8 @@ class Sender {
   std::uint32_t bytes_ = 0;
   std::uint32_t segment_bytes_ = 0;
   std::uint32_t started_bytes_ = 0;
+  std::span<std::byte> started_payload_;
+  std::uint32_t batches_sent_ = 0;
   alignas(64) std::array<std::byte, os::UdpSender::kMaxBytes> buffer_;
 };
 
