@@ -22,9 +22,10 @@ enum anyverbs_link {
 struct anyverbs_qp_counters {
   uint64_t link; /* An enum anyverbs_link. */
 
-  uint64_t messages_sent;     /* Send-queue requests that succeeded, signalled or not. */
-  uint64_t bytes_sent;        /* Their lengths, READs and atomics included. */
-  uint64_t messages_received; /* Peers' requests that arrived as packets and were executed. */
+  uint64_t messages_sent; /* Send-queue requests that succeeded, signalled or not. */
+  uint64_t bytes_sent;    /* Their lengths, READs and atomics included. */
+  /* Peers' requests that arrived as packets and were executed. A long WRITE or READ may be many. */
+  uint64_t messages_received;
   uint64_t bytes_received;    /* Their lengths. */
   uint64_t mapped_operations; /* Of messages_sent, done in the peer's mapped memory. */
   uint64_t kernel_copies;     /* Of messages_sent, done by one copy in the kernel. */

@@ -77,7 +77,7 @@ void Engine::join(Link& link, List<QueuePair>& line, Hook<QueuePair>& hook, bool
   }
 }
 
-void Engine::give_turns() {
+[[gnu::noinline]] void Engine::give_turns() {
   congested_.for_each([this](Link& link) { serve_waiters(link); });
 
   List<QueuePair> turns;
@@ -108,7 +108,7 @@ QueuePair* Engine::serve_first(List<QueuePair>& line) {
   return qp;
 }
 
-void Engine::advance(Nanoseconds now) {
+[[gnu::noinline]] void Engine::advance(Nanoseconds now) {
   while (Timer* const timer = timers_.take_due(now)) timer->owner().on_timer();
 
   congested_.for_each([&](Link& link) {

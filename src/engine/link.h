@@ -73,6 +73,8 @@ class Link {
     std::uint32_t packet_payload = 0;
     // Zero if the link loses nothing, and instead refuses packets while it is full.
     std::uint32_t window_bytes = 0;
+    // Packets of one size, up to this many bytes, cost little more than one; see batches.cpp.
+    std::uint32_t batch_bytes = 0;
     // Reaches this host only, and carries no addresses for connected queue pairs.
     bool local = false;
     // The least of a SEND that is worth lending; see loans.cpp.

@@ -3,7 +3,7 @@
 //
 // A message goes in bursts of at most 64 KiB, cut at fixed offsets. A burst enters the send window
 // whole and ends by asking for an ACK. A READ asks for one burst at a time, since nothing else
-// would hold its responder back.
+// would hold its responder back. batches.cpp cuts a stream of messages otherwise.
 #pragma once
 
 #include <cstdint>
@@ -56,7 +56,7 @@ class Requester {
   void give_psns(Send& send) const;
   bool change_key(const Send& send);
   bool admit_burst(Send& send, std::uint32_t index);
-  bool enter_window(Send& send, std::uint32_t cost);
+  bool enter_window(Send& send, std::uint32_t cost, std::uint32_t room_wanted);
   bool send_data(Send& send, std::uint32_t index);
   bool send_fetch(Send& send, std::uint32_t index);
   bool send_datagram(Send& send);
@@ -72,6 +72,13 @@ class Requester {
   Attempt try_shortcut(Send& send);
   Shortcut copy_part(const Send& send, const OneSided& operation);
   Shortcut apply_atomic(const Send& send, const OneSided& operation);
+
+  // batches.cpp
+  void start_batches();
+  bool may_go_in_pieces(const Send& send) const;
+  void note_written(const Send& send);
+  bool goes_in_batches(const Send& send, std::uint32_t index) const;
+  bool admit_to_batch(Send& send, std::uint32_t index);
 
   // loans.cpp
   bool may_lend(const Send& send, std::uint32_t index);
@@ -109,6 +116,13 @@ class Requester {
 
   std::uint32_t burst_packets_ = 0;
   std::uint32_t burst_left_ = 0;  // Packets that are admitted and not yet sent.
+  std::uint32_t batch_packets_ = 0;
+  std::uint32_t batch_left_ = 0;  // Packets that would fill the batch that this turn has begun.
+  struct {
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+    std::uint32_t key = 0;
+  } written_;  // A range that the peer has let us write.
   std::uint32_t shortcut_offset_ = 0;
   std::uint32_t fetches_out_ = 0;
   Window::Share share_;

@@ -169,7 +169,9 @@ void Requester::advance(std::uint32_t packets) {
   }
 
   note_progress();
-  if (finished) succeed();
+  if (!finished) return;
+  if (send.operation == Operation::kWrite && send.length != 0) note_written(send);
+  succeed();
 }
 
 void Requester::note_progress() {

@@ -34,6 +34,7 @@ void Requester::start() {
   const QpAttributes& attributes = qp_.attributes_;
   unanswered_psn_ = next_psn_ = sent_psn_ = attributes.send_psn;
   burst_packets_ = std::min(kBurstBytes / qp_.mtu_, kMaxBurstPackets);
+  start_batches();
   retune();
 }
 
@@ -47,6 +48,7 @@ void Requester::retune() {
 }
 
 void Requester::transmit() {
+  if (burst_left_ == 0) batch_left_ = 0;
   while (next_ != queue_.tail() && !waiting_for_receiver_ && qp_.turn_continues()) {
     Send& send = queue_[next_];
     if (send.packets == 0) {
@@ -108,6 +110,7 @@ bool Requester::begin(Send& send) {
     }
   }
   give_psns(send);
+  send.in_pieces = may_go_in_pieces(send);
   return true;
 }
 
@@ -117,6 +120,7 @@ void Requester::give_psns(Send& send) const {
 }
 
 std::uint32_t Requester::rest_of_burst(const Send& send, std::uint32_t index) const {
+  if (send.in_pieces) return 1;
   return std::min(burst_packets_ - (index & (burst_packets_ - 1)), send.packets - index);
 }
 
@@ -129,10 +133,13 @@ bool Requester::admit_burst(Send& send, std::uint32_t index) {
   if (send.fetches() && fetches_out_ >= std::max<std::uint32_t>(qp_.attributes_.max_reads_out, 1))
     return false;
 
+  if (!probing_ && goes_in_batches(send, index)) return admit_to_batch(send, index);
+
   Link& link = *qp_.attributes_.link;
   const std::uint32_t packets = probing_ && !send.fetches() ? 1 : rest_of_burst(send, index);
   if (link.traits().window_bytes != 0 && qp_.reliable()) {
-    if (!enter_window(send, packets * cost_per_packet(send))) return false;
+    const std::uint32_t cost = packets * cost_per_packet(send);
+    if (!enter_window(send, cost, cost)) return false;
   } else if (!qp_.engine_.has_turn(link, link.room_waiters_)) {
     qp_.engine_.wait_for_room(link, qp_);
     return false;
@@ -141,11 +148,11 @@ bool Requester::admit_burst(Send& send, std::uint32_t index) {
   return true;
 }
 
-bool Requester::enter_window(Send& send, std::uint32_t cost) {
+bool Requester::enter_window(Send& send, std::uint32_t cost, std::uint32_t room_wanted) {
   Link& link = *qp_.attributes_.link;
   // Our own packets are in the way, and their ACK will bring another turn.
-  if (!link.window_.fits_share(share_, cost)) return false;
-  if (!qp_.engine_.has_turn(link, link.window_waiters_) || !link.window_.fits_all(cost)) {
+  if (!link.window_.fits_share(share_, room_wanted)) return false;
+  if (!qp_.engine_.has_turn(link, link.window_waiters_) || !link.window_.fits_all(room_wanted)) {
     qp_.engine_.wait_for_window(link, qp_);
     return false;
   }
@@ -195,6 +202,11 @@ bool Requester::send_data(Send& send, std::uint32_t index) {
                       .srq = send.remote_qp,
                       .path_mtu = static_cast<std::uint8_t>(
                           link.traits().local ? qp_.attributes_.path_mtu / 256 : 0)};
+  if (send.in_pieces) {
+    header.opcode = Opcode::data(qp_.transport(), Operation::kWrite, true, true, false);
+    header.address += offset;
+    header.length = bytes;
+  }
   std::byte* const payload = qp_.start_packet(header, bytes);
   if (payload == nullptr || !fill_and_finish(link, payload, offset, bytes)) return false;
   --burst_left_;

@@ -82,8 +82,10 @@ void Responder::on_request(const wire::Packet& packet) {
   const wire::OpcodeTraits& traits = header.opcode.traits();
   Activity& activity = qp_.engine_.activity_;
   if (traits.operation != Operation::kSend) ++activity.one_sided_requests;
-  if (!traits.last || !traits.carries_payload || operation_ != Operation::kUnknown)
+  if (!traits.last || !traits.carries_payload || operation_ != Operation::kUnknown ||
+      packet.payload.size() == qp_.mtu_) {
     ++activity.streaming_requests;
+  }
 
   if (!accept_sequence(header)) return;
   if (header.lent && qp_.attributes_.link->traits().local) [[unlikely]] {

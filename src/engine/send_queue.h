@@ -68,6 +68,7 @@ struct Send : SendRequest {
   Outcome failure = Outcome::kFlushed;
 
   // The requester's notes.
+  bool in_pieces = false;  // Each packet is a message of its own.
   wire::Psn first_psn;
   std::uint32_t packets = 0;  // PSNs that it takes up; zero until it has them.
   std::uint32_t charge = 0;   // Its share of the send window.
@@ -91,6 +92,7 @@ struct Send : SendRequest {
     length = bytes;
     segment_count = segments;
     failure = Outcome::kFlushed;
+    in_pieces = false;
     packets = charge = 0;
   }
 };

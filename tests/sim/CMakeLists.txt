@@ -15,8 +15,8 @@ add_test(NAME sim.many_bad_peers COMMAND simulate --bad-peer --seed=1001 --runs=
 set_tests_properties(sim.many_seeds sim.many_bad_peers PROPERTIES LABELS full)
 
 add_executable(protocol_tests
-  errors_test.cpp extensions_test.cpp queues_test.cpp recovery_test.cpp replay_test.cpp sharing_test.cpp
-  unreliable_test.cpp)
+  batches_test.cpp errors_test.cpp extensions_test.cpp queues_test.cpp recovery_test.cpp
+  replay_test.cpp sharing_test.cpp unreliable_test.cpp)
 target_link_libraries(protocol_tests PRIVATE anyverbs_sim GTest::gmock_main)
 # No optimisation, and one file: the tests run in a moment, and GoogleTest is slow to compile.
 target_compile_options(protocol_tests PRIVATE -O0)

@@ -24,6 +24,7 @@ ChannelOptions choose_channel(Random& random) {
     return channel;
   }
   channel.traits.window_bytes = random.pick({4U << 10, 32U << 10, 200U << 10, 4U << 20});
+  channel.traits.batch_bytes = random.pick({0U, 5000U, 65'000U});
   if (random.percent(80)) {
     channel.faults = {.loss = random.pick({0U, 1U, 5U, 20U}),
                       .duplication = random.pick({0U, 2U, 20U}),

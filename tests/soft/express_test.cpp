@@ -196,6 +196,16 @@ TEST_F(Express, NotifiesOfWhatComesAfterArming) {
   EXPECT_THAT(requester.sends.take(2), ElementsAre(Succeeded(1), Succeeded(2)));
 }
 
+struct ExpressWithQueuesOfOne : Express {
+  ExpressWithQueuesOfOne() : Express{{.qp = {.capacity = {1, 1, 1, 1, 0}}, .cq_depth = 1}} {}
+};
+TEST_F(ExpressWithQueuesOfOne, KeepsItsPass) {
+  for (int round = 0; round < 20; ++round) {
+    EXPECT_THAT(requester.run(write()), Succeeded(0));
+    EXPECT_TRUE(has_pass(requester.qp));
+  }
+}
+
 struct ExpressWithASmallCq : Express {
   ExpressWithASmallCq() : Express{{.cq_depth = 8}} {}
 };

@@ -148,14 +148,14 @@ bool is_small(const ibv_send_wr& wr) {
   Status posted = kInherited;
   if (!qp.host.inherited()) [[likely]] {
     const std::lock_guard guard{qp.host.lock()};
-    Express::before_post(qp);
+    wr = qp.host.express().before_post(qp, wr);
+    if (wr == nullptr) return 0;
     bool small = true;
     for (posted = {}; wr != nullptr && (posted = post(qp, *wr, true)); wr = wr->next) {
       small = is_small(*wr);
     }
     qp.start_sending();
     qp.host.progress().after_post(qp, small);
-    qp.host.express().after_post(qp);
   }
   if (posted) return 0;
   *bad_wr = wr;
@@ -168,7 +168,7 @@ bool is_plain_send(const ibv_send_wr& wr) {
 
 // Returns the first request that it has not posted, or null.
 template <class ItsLink>
-[[gnu::flatten]] ibv_send_wr* send_plainly(Qp& qp, ibv_send_wr* wr) {
+[[gnu::flatten, gnu::hot]] ibv_send_wr* send_plainly(Qp& qp, ibv_send_wr* wr) {
   ItsLink& link = static_cast<ItsLink&>(*qp.attributes().link);
   bool small = true;
   do {
@@ -274,7 +274,9 @@ void translate(const engine::Completion& completion, ibv_wc& wc) {
   wc.sl = static_cast<std::uint8_t>(completion.network);
 }
 
-[[gnu::noinline]] int poll_engine(ibv_cq* handle, int room, ibv_wc* completions) {
+// After a system call every return is mispredicted, so the way to it is one function.
+[[gnu::flatten, gnu::hot, gnu::noinline]] int poll_engine(ibv_cq* handle, int room,
+                                                          ibv_wc* completions) {
   Cq& cq = Cq::of(handle);
   Host& host = cq.host;
   if (host.inherited()) [[unlikely]]
@@ -328,7 +330,11 @@ int post_batch(Qp& qp, std::span<ibv_send_wr> requests) {
   }
   if (qp.host.inherited()) return refuse("ibv_wr_complete", kInherited);
   const std::lock_guard guard{qp.host.lock()};
-  Express::before_post(qp);
+  if (requests.size() != 1) {
+    Express::revoke(qp);
+  } else if (qp.host.express().before_post(qp, requests.data()) == nullptr) {
+    return 0;
+  }
   for (std::uint32_t index = 0; index < requests.size(); ++index) {
     if (const Status posted = post(qp, requests[index], requests.size() == 1); !posted) {
       qp.retract_sends(index);
@@ -337,7 +343,6 @@ int post_batch(Qp& qp, std::span<ibv_send_wr> requests) {
   }
   qp.start_sending();
   qp.host.progress().after_post(qp, requests.empty() || is_small(requests.back()));
-  qp.host.express().after_post(qp);
   return 0;
 }
 

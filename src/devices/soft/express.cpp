@@ -112,7 +112,13 @@ bool Express::provide_lane(Cq& cq) {
   return true;
 }
 
-[[gnu::noinline]] bool Express::open(Qp& qp) {
+[[gnu::noinline]] ibv_send_wr* Express::open_for(Qp& qp, ibv_send_wr* wr) {
+  if (open(qp)) wr = _anyverbs_soft_post_express(qp.verbs(), wr);
+  if (wr != nullptr) revoke(qp);
+  return wr;
+}
+
+bool Express::open(Qp& qp) {
   Cq& cq = Cq::of(qp.qp_base.send_cq);
   if (cq.room_to_share() == 0 || qp.send_queue_is_full() || !provide_lane(cq)) return false;
   const engine::QpAttributes& path = qp.attributes();
@@ -158,7 +164,7 @@ bool Express::provide_lane(Cq& cq) {
 }
 
 void Express::revoke(Qp& qp) {
-  before_post(qp);
+  if (qp.pass_holder.linked()) close(qp);
   qp.streak.length = 0;
 }
 

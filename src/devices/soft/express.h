@@ -19,14 +19,15 @@ class Express {
   Express(local::Publisher& publisher, engine::Engine& engine)
       : publisher_{publisher}, engine_{engine} {}
 
-  // Around the requests that the engine gets.
-  static void before_post(Qp& qp) {
-    if (qp.pass_holder.linked()) [[unlikely]]
+  // Before requests go to the engine. Returns the first that a new pass has not finished, or null.
+  // A pass opens only now, because a shallow queue has no room until its completions are polled.
+  ibv_send_wr* before_post(Qp& qp, ibv_send_wr* wr) {
+    if (qp.pass_holder.linked()) [[unlikely]] {
       close(qp);
-  }
-  void after_post(Qp& qp) {
-    if (qp.streak.length >= kStreakForAPass && !open(qp)) [[unlikely]]
-      qp.streak.length = 0;
+    } else if (qp.streak.length >= kStreakForAPass) [[unlikely]] {
+      return open_for(qp, wr);
+    }
+    return wr;
   }
 
   // Each leaves the engine with all that the passes did.
@@ -53,6 +54,7 @@ class Express {
   // Opening and closing cost what a few requests do.
   static constexpr std::uint32_t kStreakForAPass = 8;
 
+  ibv_send_wr* open_for(Qp& qp, ibv_send_wr* wr);
   bool open(Qp& qp);
   bool provide_lane(Cq& cq);
   static void close(Qp& qp);

@@ -6,8 +6,9 @@
 namespace anyverbs::soft {
 namespace {
 
-// Asking an empty socket costs more than a message on the local link takes.
-constexpr std::uint32_t kPollsPerQuietWire = 32;
+// Asking an empty socket costs more than a message on the local link takes, and on some systems a
+// hundred times more. So it gets a fixed share of the time.
+constexpr engine::Nanoseconds kPausePerQuietWireCost = 32;
 constexpr std::uint32_t kPollsPerClockRead = 64;
 constexpr int kReadsPerTurn = 8;
 
@@ -19,11 +20,10 @@ void Progress::poll(const engine::CompletionQueue& cq) {
   posts_since_poll_ = 0;
   if (batch_held_at_ != engine::kNever) flush();
 
-  const bool received =
-      !cq.empty() || receive(!wire_is_quiet_ || idle_polls_ % kPollsPerQuietWire == 0);
-  if (!received && ++idle_polls_ % kPollsPerClockRead == 0 &&
-      engine_.next_deadline() != engine::kNever) {
-    engine_.advance(os::now());
+  bool received = !cq.empty() || receive(!wire_is_quiet_);
+  if (!received && ++idle_polls_ % kPollsPerClockRead == 0) {
+    if (wire_is_quiet_ && links_.port.socket() >= 0) received = ask_quiet_wire();
+    if (engine_.next_deadline() != engine::kNever) engine_.advance(os::now());
   }
   // A program that looks again instead of replying is not about to carry the ACK.
   if (engine_.holds_acks() && (!received || event_driven_)) {
@@ -48,7 +48,7 @@ bool Progress::receive(bool from_wire) {
 
 // The last packet of a long READ response cannot join those before it, but the next response's
 // first can join it. That saves one send in three.
-[[gnu::noinline]] bool Progress::receive_from_wire() {
+bool Progress::receive_from_wire() {
   std::uint32_t batches = links_.sender.batches_sent();
   if (!links_.port.receive()) return false;
   for (int round = 1; round < kReadsPerTurn; ++round) {
@@ -56,6 +56,16 @@ bool Progress::receive(bool from_wire) {
     if (std::exchange(batches, sent) == sent || !links_.port.receive()) break;
   }
   return true;
+}
+
+[[gnu::noinline]] bool Progress::ask_quiet_wire() {
+  const engine::Nanoseconds start = os::now();
+  if (start < ask_wire_at_) return false;
+  if (receive(true)) return true;
+  // The limit is for a call that was preempted.
+  ask_wire_at_ =
+      start + std::min((os::now() - start) * kPausePerQuietWireCost, engine::kMillisecond);
+  return false;
 }
 
 bool Progress::work(engine::Nanoseconds now) {

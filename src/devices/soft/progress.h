@@ -85,6 +85,7 @@ class Progress {
   void help_thread();
   bool receive(bool from_wire);
   bool receive_from_wire();
+  bool ask_quiet_wire();
   bool work(engine::Nanoseconds now);
 
   // progress_thread.cpp
@@ -110,6 +111,7 @@ class Progress {
   bool caller_is_polling_ = false;  // Its last call was a poll that found nothing.
   bool event_driven_ = false;
   bool wire_is_quiet_ = false;
+  engine::Nanoseconds ask_wire_at_ = 0;
 
   // What is held back.
   engine::Nanoseconds batch_held_at_ = engine::kNever;

@@ -5,6 +5,7 @@
 // and size and is stored last, so the reader polls the very line that brings a small message.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -19,6 +20,7 @@ struct Ring {
   static constexpr std::uint32_t kLines = 4096;
   static constexpr std::uint32_t kMaxPayloadBytes = 8192;
   static constexpr std::uint32_t kMaxFrameBytes = kMaxPayloadBytes + 128;
+  static constexpr std::uint32_t kDraftBytes = 512;  // The longest frame of several records.
   static constexpr std::uint32_t kFrameWordBytes = 8;
   static constexpr std::uint32_t kRecordWordBytes = 4;
   static constexpr std::uint32_t kRouted = 1U << 31;  // In a record's word, beside its size.
@@ -61,6 +63,15 @@ inline bool needs_waking(std::atomic<std::uint32_t>& flag) {
   return flag.load(std::memory_order_relaxed) != 0 && flag.exchange(0) != 0;
 }
 
+inline void prefetch_to_write(const std::byte* line) {
+#ifdef __x86_64__
+  // The builtin would need a compiler flag. Older CPUs take this for a no-op.
+  asm("prefetchw %0" : : "m"(*line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 // Small records gather in private memory. Were they written where the reader polls, that line
 // would cross between the cores for each of their fields.
 class RingWriter {
@@ -78,6 +89,10 @@ class RingWriter {
       consumed_ = ring_.consumed.load(std::memory_order_acquire);
       if (end - consumed_ > Ring::kLines) return nullptr;
     }
+    // Taking the line from the reader's cache then overlaps with filling the draft.
+    const std::uint32_t last_byte = frame_bytes_ + reserved_ - 1;
+    if (last_byte >= Ring::kLineBytes || frame_bytes_ == Ring::kFrameWordBytes)
+      prefetch_to_write(ring_.line(position_) + last_byte);
     std::byte* const record = (drafts() ? draft_.data() : ring_.line(position_)) + frame_bytes_;
     wire::store_little(record, bytes | (routed ? Ring::kRouted : 0));
     return record + Ring::kRecordWordBytes;
@@ -95,10 +110,8 @@ class RingWriter {
     constexpr std::uint32_t kWord = Ring::kFrameWordBytes;
     constexpr std::uint32_t kLine = Ring::kLineBytes;
     std::byte* const frame = ring_.line(position_);
-    for (std::uint32_t at = kLine; at < frame_bytes_; at += kLine) {
-      std::memcpy(frame + at, &draft_[at], kLine);
-    }
-    std::memcpy(frame + kWord, &draft_[kWord], kLine - kWord);
+    for (std::uint32_t at = kLine; at < frame_bytes_; at += kLine) copy_line<0>(frame, at);
+    copy_line<kWord>(frame, 0);
     seal();
   }
 
@@ -108,6 +121,15 @@ class RingWriter {
   static constexpr std::uint32_t kSpareLines = 64;
 
   bool drafts() const { return frame_bytes_ + reserved_ <= draft_.size(); }
+
+  // In pieces, since the compiler may make one longer memcpy a string instruction, which is slow.
+  template <std::uint32_t kFrom>
+  void copy_line(std::byte* frame, std::uint32_t at) const {
+    std::memcpy(frame + at + kFrom, &draft_[at + kFrom], 16 - kFrom);
+    std::memcpy(frame + at + 16, &draft_[at + 16], 16);
+    std::memcpy(frame + at + 32, &draft_[at + 32], 16);
+    std::memcpy(frame + at + 48, &draft_[at + 48], 16);
+  }
 
   void seal() {
     const std::uint32_t next = position_ + Ring::lines_for(frame_bytes_);
@@ -127,7 +149,7 @@ class RingWriter {
   std::uint32_t consumed_ = 0;
   std::uint32_t frame_bytes_ = Ring::kFrameWordBytes;
   std::uint32_t reserved_ = 0;
-  alignas(Ring::kLineBytes) std::array<std::byte, 1024> draft_{};
+  alignas(Ring::kLineBytes) std::array<std::byte, Ring::kDraftBytes> draft_{};
 };
 
 class RingReader {
@@ -150,6 +172,12 @@ class RingReader {
     }
     std::byte* const frame = ring_.line(position_);
     position_ += Ring::lines_for(static_cast<std::uint32_t>(bytes));
+    // Each record's place follows from the one before, so their misses would come one by one.
+    const std::uint64_t small_records = std::min<std::uint64_t>(bytes, Ring::kDraftBytes);
+    for (std::uint64_t at = Ring::kLineBytes; at < small_records; at += Ring::kLineBytes) {
+      __builtin_prefetch(frame + at);
+    }
+    __builtin_prefetch(ring_.line(position_));
     for (std::uint64_t at = Ring::kFrameWordBytes; at != bytes;) {
       const std::uint32_t word =
           std::atomic_ref{*reinterpret_cast<std::uint32_t*>(frame + at)}.load(

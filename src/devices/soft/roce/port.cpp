@@ -119,14 +119,14 @@ bool Port::receive() {
   return runs != 0;
 }
 
-void Port::note_overruns(std::uint32_t total) {
+[[gnu::cold, gnu::noinline]] void Port::note_overruns(std::uint32_t total) {
   if (std::exchange(inbox_.counters().overrun, total) != 0) return;
   log(LogLevel::kWarn,
       "packets came faster than they were read, and the socket dropped some. RC sends them again; "
       "UC and UD do not. Raising net.core.rmem_max gives the socket more room");
 }
 
-void Port::accept_run(const os::UdpReceiver::Arrival& arrival) {
+[[gnu::flatten, gnu::noinline]] void Port::accept_run(const os::UdpReceiver::Arrival& arrival) {
   const bool scoped = arrival.source.is_v6_link_local() || arrival.destination.is_multicast();
   const wire::Envelope envelope{
       {arrival.source, arrival.destination, scoped ? arrival.interface : 0, arrival.traffic_class,

@@ -18,7 +18,8 @@ class Sender {
   class Link final : public engine::Link {
    public:
     Link(Sender& sender, std::uint32_t window_bytes)
-        : engine::Link{{.window_bytes = window_bytes}}, sender_{sender} {}
+        : engine::Link{{.window_bytes = window_bytes, .batch_bytes = os::UdpSender::kMaxBytes}},
+          sender_{sender} {}
 
     std::byte* start_packet(const wire::Route& route, const wire::Header& header,
                             std::uint32_t payload_bytes) override {

@@ -1,0 +1,72 @@
+// How a stream of long requests is cut up for a link that sends batches.
+#include <algorithm>
+
+#include "story.h"
+
+namespace anyverbs::sim {
+namespace {
+
+using engine::Outcome;
+
+constexpr std::uint32_t kBytes = 4 * 1024;
+
+// A batch is three packets, a request four, and the window six.
+struct Batches : testing::Test, Pair {
+  Batches()
+      : Pair{{.channel = {.traits = {.window_bytes = 6 * engine::packet_cost(1024),
+                                     .batch_bytes = 3500}}}} {}
+
+  void write(std::uint64_t id, std::size_t offset = 0) {
+    requester.post_write(id, pattern(kBytes), responder.memory.segment(offset, kBytes));
+  }
+  std::size_t count_sent(wire::Opcode opcode) const {
+    return std::ranges::count(requests.headers, opcode, &wire::Header::opcode);
+  }
+};
+
+constexpr wire::Opcode kWriteOnly =
+    wire::Opcode::data(wire::Transport::kRc, wire::Operation::kWrite, true, true, false);
+
+TEST_F(Batches, WritesWhereOneHasSucceededGoInPiecesAndSurviveALoss) {
+  requests.drop_once(wire::Psn{14});
+  for (std::uint64_t id = 0; id < 6; ++id) write(id);
+  run_for(100 * kMillisecond);
+  EXPECT_EQ(requester.completions(), (Dones{{0}, {1}, {2}, {3}, {4}, {5}}));
+  EXPECT_GE(count_sent(kWriteOnly), 12U);
+  EXPECT_EQ(responder.memory.read(0, kBytes), pattern(kBytes));
+}
+
+TEST_F(Batches, AWriteThatIsPartlyOutOfRangeStillChangesNothing) {
+  const std::size_t size = PairOptions{}.memory_bytes;
+  const Data end_before = responder.memory.read(size - kBytes, kBytes);
+  for (std::uint64_t id = 0; id < 3; ++id) write(id);
+  write(3, size - kBytes + 1);
+  write(4);
+  run_for(kMillisecond);
+  EXPECT_EQ(requester.completions(),
+            (Dones{{0}, {1}, {2}, {3, Outcome::kRemoteAccessError}, {4, Outcome::kFlushed}}));
+  EXPECT_EQ(responder.memory.read(size - kBytes, kBytes), end_before);
+}
+
+TEST_F(Batches, ALoneWriteGoesWhole) {
+  for (std::uint64_t id = 0; id < 3; ++id) {
+    write(id);
+    run_for(kMillisecond);
+  }
+  EXPECT_EQ(requests.headers.size(), 12U);
+  EXPECT_EQ(count_sent(kWriteOnly), 0U);
+}
+
+TEST_F(Batches, ReadsGoInPiecesAndSurviveALoss) {
+  write(0);
+  responses.drop_once(wire::Psn{10});
+  for (std::uint64_t id = 1; id < 5; ++id)
+    requester.post_read(id, responder.memory.segment(0, kBytes));
+  run_for(100 * kMillisecond);
+  EXPECT_EQ(requester.completions(), (Dones{{0}, {1}, {2}, {3}, {4}}));
+  EXPECT_GE(count_sent(wire::Opcode::read()), 8U);
+  EXPECT_EQ(requester.memory.read(0, kBytes), pattern(kBytes));
+}
+
+}  // namespace
+}  // namespace anyverbs::sim
