@@ -107,7 +107,14 @@ class OrderChecker final : public Checker {
         ends.push_back(work.target_offset + work.data.size());
       }
     }
-    require(flow.target.tally().write_ends == ends,
+    // A WRITE that goes in pieces has more ends, before its own.
+    const bool in_pieces = flow.sender.attributes().link->traits().batch_bytes != 0;
+    std::size_t found = 0;
+    for (const std::size_t end : flow.target.tally().write_ends) {
+      require(found != ends.size(), "a WRITE went on after its last byte");
+      if (end == ends[found]) ++found;
+    }
+    require(found == ends.size() && (in_pieces || flow.target.tally().write_ends == ends),
             "the WRITEs did not each end with their last byte, in posting order");
   }
 

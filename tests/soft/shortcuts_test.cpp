@@ -109,7 +109,7 @@ TEST(Shortcuts, LongSendsThatGoTogetherEachMeetTheirOwnReceive) {
   for (std::size_t id = 0; id < 4; ++id) {
     sends.push_back({.id = id, .local = {from.buffer.segment(id * kBytes, kBytes - id)}});
   }
-  const auto receive = [&](std::size_t id, std::size_t room = kBytes) {
+  const auto receive = [&](std::size_t id, std::size_t room) {
     to.qp.receive({id, {to.buffer.segment(2 * id * kBytes, room)}});
   };
   const auto expect_arrivals = [&](std::size_t count) {
@@ -126,10 +126,10 @@ TEST(Shortcuts, LongSendsThatGoTogetherEachMeetTheirOwnReceive) {
     if (round % 4 == 3) {
       to.qp.receive({0, {to.buffer.segment(0, 100), to.buffer.segment(100, kBytes)}});
     } else {
-      receive(0);
+      receive(0, kBytes);
     }
-    receive(1);
-    if (round != 19) receive(2), receive(3);
+    receive(1, kBytes);
+    for (std::size_t id = 2; id < 4 && round != 19; ++id) receive(id, kBytes);
     ASSERT_EQ(from.qp.try_post(sends), Posted{});
     if (round != 19) expect_arrivals(4);
   }
