@@ -103,6 +103,7 @@ _SCALE: tuple[tuple[str, str, str, Goals], ...] = (
     ("idle-cpu", "CPU time of an idle process, 1,000 QPs", "%", {"": 0.1}),
 )
 # fmt: on
+_SCALE_EFFORT = {"connect-verbs": 3.0, "connect-rdmacm": 1.0}
 
 
 def _direct(lab: Lab) -> Iterator[Row]:
@@ -135,7 +136,7 @@ def _scale(lab: Lab, link: str) -> Iterator[Row]:
             place = lab.one_host if link == "local" else lab.two_hosts
             return tools.numbers(place.run_on_both(lab.program("scale"), figure))
 
-        effort = 0 if "" in goals else {"connect-verbs": 3, "connect-rdmacm": 1}.get(figure, 0.6)
+        effort = 0 if "" in goals else _SCALE_EFFORT.get(figure, 0.6)
         return Row(f"scale-{link}-{figure}", title, unit, goals, run_round, effort)
 
     # On the wire the target needs a core, which leaves none for a second thread.
