@@ -5,6 +5,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
+import pytest
+
 INCLUDE = Path(os.environ["OUR_INCLUDE"])
 HEADERS = [*INCLUDE.glob("infiniband/*.h"), *INCLUDE.glob("anyverbs/*.h")]
 HEADERS.remove(INCLUDE / "anyverbs/windows.h")
@@ -47,7 +49,7 @@ class Compilers(unittest.TestCase):
         self.compile("gcc", "-DANYVERBS_DIRECT=soft", "-Werror", languages=[("c", "gnu89")])
 
     def test_the_direct_build_for_no_such_device(self) -> None:
-        with self.assertRaisesRegex(AssertionError, "must be soft or netdirect"):
+        with pytest.raises(AssertionError, match="must be soft or netdirect"):
             self.compile("gcc", "-DANYVERBS_DIRECT=mlx5")
 
     def test_under_the_distributions_other_headers(self) -> None:

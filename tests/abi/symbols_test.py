@@ -53,7 +53,12 @@ class Symbols(unittest.TestCase):
         declared = {*Declarations(INCLUDE).exported, *re.findall(r"(anyverbs_\w+)\(", headers)}
         undeclared = {symbol.split("@")[0] for symbol in self.theirs if "@@IBVERBS_1." in symbol}
         names = {symbol.split("@")[0] for symbol in self.ours}
-        private = {"ibv_query_gid_type", "anyverbs_private_direct", "anyverbs_private_library", "anyverbs_private_table"}
+        private = {
+            "ibv_query_gid_type",
+            "anyverbs_private_direct",
+            "anyverbs_private_library",
+            "anyverbs_private_table",
+        }
         assert names == declared | undeclared | private
 
     def test_extensions_have_their_own_node(self) -> None:

@@ -24,7 +24,12 @@ def test_exports_are_what_the_headers_declare() -> None:
     of_rdmacm = {name for name in api if name.startswith("r") or "_cm_" in name}
     assert {"rdma_connect", "rpoll", "anyverbs_open_cm_event_handle"} <= of_rdmacm
     assert names("rdmacm", "--coff-exports") == of_rdmacm
-    private = {"anyverbs_private_direct", "anyverbs_private_library", "anyverbs_private_table", "anyverbs_private_set_errno"}
+    private = {
+        "anyverbs_private_direct",
+        "anyverbs_private_library",
+        "anyverbs_private_table",
+        "anyverbs_private_set_errno",
+    }
     assert names("ibverbs", "--coff-exports") == api - of_rdmacm | private
 
 
