@@ -16,6 +16,7 @@
 
 #define ANYVERBS_CRC_INLINE [[gnu::target(ANYVERBS_CRC_TARGET), gnu::always_inline]] static inline
 
+// NOLINTBEGIN(bugprone-dynamic-static-initializers): it misreads the constants of templates.
 namespace anyverbs::wire::clmul {
 
 // The weights of consecutive words lie side by side. Those past the end meet only zeros.
@@ -210,3 +211,4 @@ template <class Width>
 inline constexpr CrcKernel kKernel{feed<Width>, feed_and_copy<Width>};
 
 }  // namespace anyverbs::wire::clmul
+// NOLINTEND(bugprone-dynamic-static-initializers)
