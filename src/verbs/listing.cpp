@@ -55,6 +55,9 @@ void explain(const DeviceChoice& choice) {
   static std::atomic_flag explained;
   if (choice.complaint.empty() || explained.test_and_set()) return;
   log(choice.chosen.empty() ? LogLevel::kError : LogLevel::kWarn, "%s", choice.complaint.c_str());
+  if (!may_list(DeviceKind::kSystem)) {
+    log(LogLevel::kWarn, "this program was built with ANYVERBS_DIRECT, and sees that device alone");
+  }
 }
 
 Result<ibv_device**> list_chosen(int& count) {

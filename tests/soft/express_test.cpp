@@ -1,6 +1,7 @@
 // A queue pair that holds a pass (anyverbs/direct/soft.h) must behave as one that does not.
 #include <anyverbs/direct/soft.h>
 
+#include <barrier>
 #include <deque>
 #include <random>
 #include <thread>
@@ -273,6 +274,72 @@ TEST_F(Express, ServesThreadsWhileAnotherRevokes) {
   }
 }
 
+// Each list leaves its short way in the middle: the first that of passes, the second plain sends'.
+TEST_F(Express, LetsNoOtherThreadIntoAList) {
+  static constexpr std::uint64_t kRounds = 300;
+  const Request plain = send_of(requester, 8);
+  Request with_immediate = plain;
+  with_immediate.opcode = IBV_WR_SEND_WITH_IMM;
+  std::vector<Request> writes_first(10, write());
+  writes_first.push_back(plain);
+  const std::vector sends{plain, with_immediate};
+
+  std::barrier together{2};
+  const auto post = [&](std::vector<Request> list, std::uint64_t thread) {
+    for (Request& request : list) request.id = thread;
+    together.arrive_and_wait();
+    EXPECT_EQ(requester.qp.try_post(list), Posted{});
+  };
+  const std::jthread other{[&] {
+    for (std::uint64_t round = 0; round < kRounds; ++round) post(sends, 1);
+  }};
+  for (std::uint64_t round = 0; round < kRounds; ++round) {
+    for (int run = 0; run < 10; ++run) requester.run(write());
+    for (int message = 0; message < 3; ++message) {
+      responder.qp.receive({0, {responder.buffer.segment(0, 8)}});
+    }
+    post(writes_first, 0);
+    const Completions done = requester.sends.take(writes_first.size() + sends.size());
+    EXPECT_TRUE(std::ranges::is_sorted(done, std::less{}, &ibv_wc::wr_id) ||
+                std::ranges::is_sorted(done, std::greater{}, &ibv_wc::wr_id));
+    responder.receives.take(3);
+  }
+}
+
+// This thread stands in for one that posts without pause.
+TEST_F(Express, IsHiddenFromItsThreadWhileTheEngineWaitsAtTheGate) {
+  Qp receiver{requester.device, requester.sends, requester.sends};
+  Qp sender{responder.device, responder.sends, responder.receives};
+  connect(receiver, sender);
+  receiver.receive({2, {requester.buffer.segment(0, 8)}});
+  ASSERT_TRUE(earns_pass(requester, write()));
+  requester.qp.post(with_id(write(), 1));
+
+  std::uint32_t* const gate = _anyverbs_soft_pass_of(requester.qp.get())->gate;
+  ASSERT_TRUE(_anyverbs_soft_enter(gate));
+  std::jthread sending{[&] {
+    sender.post(send_of(responder, 8));
+    EXPECT_THAT(responder.sends.next(), Succeeded(0));
+  }};
+  EXPECT_TRUE(eventually([&] { return !has_pass(requester.qp); }));
+  _anyverbs_soft_leave(gate);
+  sending.join();
+  EXPECT_TRUE(has_pass(requester.qp));
+  EXPECT_THAT(requester.sends.take(2), ElementsAre(Succeeded(1), Received(2, 8)));
+}
+
+TEST_F(Express, SharesNoGateAfterManyQueuesHaveComeAndGone) {
+  const std::uint32_t* const gate = _anyverbs_soft_pass_of(requester.qp.get())->gate;
+  for (int round = 0; round < 70; ++round) {
+    const Cq cq{requester.device};
+    Qp other{requester.device, cq, cq};
+    Qp its_peer{responder.device, responder.sends, responder.receives};
+    connect(other, its_peer);
+    ASSERT_TRUE(earns_pass(other, cq, write()));
+    EXPECT_NE(_anyverbs_soft_pass_of(other.get())->gate, gate);
+  }
+}
+
 // The owner is another process here, so only its shared words can end the pass.
 struct ExpressToAChild : testing::Test {
   enum Order { kDeregister, kFail, kForbidWrites, kNone };
@@ -328,6 +395,15 @@ TEST_F(ExpressToAChild, EndsWithItsPermission) {
   EXPECT_EQ(write_after(kForbidWrites), IBV_WC_REM_INV_REQ_ERR);
 }
 TEST_F(ExpressToAChild, OutlastsAnotherRegion) { EXPECT_EQ(write_after(kNone), IBV_WC_SUCCESS); }
+TEST_F(ExpressToAChild, LeavesItNothingToWaitForOnceClosed) {
+  std::uint32_t* const gate = _anyverbs_soft_pass_of(endpoint.qp.get())->gate;
+  counters_of(endpoint.qp);
+  ASSERT_TRUE(_anyverbs_soft_enter(gate));
+  child.send(kDeregister);
+  child.meet();
+  _anyverbs_soft_leave(gate);
+  child.meet();
+}
 TEST_F(ExpressToAChild, EndsWithIt) {
   child.kill();
   ibv_wc_status status = write();

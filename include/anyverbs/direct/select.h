@@ -21,6 +21,8 @@
 #define _ANYVERBS_DIRECT_DEVICE "netdirect"
 #else
 #error "ANYVERBS_DIRECT must be soft or netdirect, in lower case and without quotes."
+#define _ANYVERBS_DIRECT_CALL(name) ((struct ibv_context*)0)->ops.name /* For no second error. */
+#define _ANYVERBS_DIRECT_DEVICE ""
 #endif
 
 #include <anyverbs/direct/start.h>

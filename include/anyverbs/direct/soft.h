@@ -172,21 +172,24 @@ _ANYVERBS_SOFT_INLINE int _anyverbs_soft_try(struct _anyverbs_soft_pass* pass, u
          _anyverbs_soft_run(pass, gate, wr, 1);
 }
 
-/* Returns the first request that it has not finished, or null. */
-_ANYVERBS_SOFT_INLINE struct ibv_send_wr* _anyverbs_soft_post_express(struct ibv_qp* qp,
-                                                                      struct ibv_send_wr* wr) {
+_ANYVERBS_SOFT_INLINE int _anyverbs_soft_holds(const struct _anyverbs_soft_pass* pass) {
+  return pass->room != 0 && _anyverbs_soft_unchanged(&pass->revocations) &&
+         _anyverbs_soft_unchanged(&pass->lifeline);
+}
+
+/*
+ * Returns zero unless the request is finished. A list is left to libibverbs, which lets no other
+ * thread's request into the middle of it.
+ */
+_ANYVERBS_SOFT_INLINE int _anyverbs_soft_post_express(struct ibv_qp* qp,
+                                                      const struct ibv_send_wr* wr) {
   struct _anyverbs_soft_pass* const pass = _anyverbs_soft_pass_of(qp);
   uint32_t* const gate = _ANYVERBS_SOFT_LOAD(uint32_t*, pass->gate);
-  if (!gate || !wr || !_anyverbs_soft_enter(gate)) return wr;
-  if (pass->room != 0 && _anyverbs_soft_unchanged(&pass->revocations) &&
-      _anyverbs_soft_unchanged(&pass->lifeline)) {
-    while (_anyverbs_soft_try(pass, gate, wr)) {
-      wr = wr->next;
-      if (!wr || _ANYVERBS_SOFT_RARELY(pass->room == 0)) break;
-    }
-  }
+  int finished;
+  if (!gate || !wr || wr->next || !_anyverbs_soft_enter(gate)) return 0;
+  finished = _anyverbs_soft_holds(pass) && _anyverbs_soft_try(pass, gate, wr);
   _anyverbs_soft_leave(gate);
-  return wr;
+  return finished;
 }
 
 /* Zero says nothing of what libibverbs has. */
@@ -221,8 +224,7 @@ _ANYVERBS_SOFT_INLINE int _anyverbs_soft_poll_express(struct ibv_cq* cq, int roo
 
 _ANYVERBS_SOFT_INLINE int _anyverbs_soft_post_send(struct ibv_qp* qp, struct ibv_send_wr* wr,
                                                    struct ibv_send_wr** bad_wr) {
-  wr = _anyverbs_soft_post_express(qp, wr);
-  return wr ? qp->context->ops.post_send(qp, wr, bad_wr) : 0;
+  return _anyverbs_soft_post_express(qp, wr) ? 0 : qp->context->ops.post_send(qp, wr, bad_wr);
 }
 
 _ANYVERBS_SOFT_INLINE int _anyverbs_soft_post_recv(struct ibv_qp* qp, struct ibv_recv_wr* wr,

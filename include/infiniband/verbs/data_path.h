@@ -12,29 +12,23 @@
 #define _IBV_DATA_PATH(object, call) (object)->context->ops.call
 #endif
 
-#if defined(ANYVERBS_DIRECT) && defined(__GNUC__)
-#define _IBV_DATA_PATH_INLINE static inline __attribute__((always_inline))
-#else
-#define _IBV_DATA_PATH_INLINE static inline
-#endif
-
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* Both return an errno value. The requests before *bad_wr were posted; the rest were not. */
-_IBV_DATA_PATH_INLINE int ibv_post_send(struct ibv_qp* qp, struct ibv_send_wr* wr,
-                                        struct ibv_send_wr** bad_wr) {
+static inline int ibv_post_send(struct ibv_qp* qp, struct ibv_send_wr* wr,
+                                struct ibv_send_wr** bad_wr) {
   return _IBV_DATA_PATH(qp, post_send)(qp, wr, bad_wr);
 }
 
-_IBV_DATA_PATH_INLINE int ibv_post_recv(struct ibv_qp* qp, struct ibv_recv_wr* wr,
-                                        struct ibv_recv_wr** bad_wr) {
+static inline int ibv_post_recv(struct ibv_qp* qp, struct ibv_recv_wr* wr,
+                                struct ibv_recv_wr** bad_wr) {
   return _IBV_DATA_PATH(qp, post_recv)(qp, wr, bad_wr);
 }
 
 /* Returns how many completions it stored, or a negative number. */
-_IBV_DATA_PATH_INLINE int ibv_poll_cq(struct ibv_cq* cq, int num_entries, struct ibv_wc* wc) {
+static inline int ibv_poll_cq(struct ibv_cq* cq, int num_entries, struct ibv_wc* wc) {
   return _IBV_DATA_PATH(cq, poll_cq)(cq, num_entries, wc);
 }
 

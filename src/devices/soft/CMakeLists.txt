@@ -1,8 +1,9 @@
 anyverbs_layer(soft USES anyverbs_device_parts
   SOURCES context.cpp context_domains.cpp context_events.cpp context_memory.cpp context_qps.cpp
           context_srqs.cpp data_path.cpp description.cpp device.cpp express.cpp
-          extended_poll.cpp extended_post.cpp host.cpp interface_watch.cpp links.cpp process.cpp progress.cpp
-          progress_thread.cpp qp_translation.cpp reporter.cpp xrc_domains.cpp
+          extended_poll.cpp extended_post.cpp host.cpp interface_watch.cpp links.cpp
+          post_sends.cpp process.cpp progress.cpp progress_thread.cpp
+          qp_translation.cpp reporter.cpp xrc_domains.cpp
           multicast/backlogs.cpp multicast/groups.cpp multicast/roster.cpp
           local/hub.cpp local/inbound.cpp local/outbound.cpp local/publisher.cpp
           local/segments.cpp local/shortcuts.cpp

@@ -152,6 +152,7 @@ Status SoftContext::destroy(ibv_cq* handle) {
   silence(cq);
   if (cq.channel != nullptr) --cq.channel->refcnt;
   if (cq.parent_domain != nullptr) --cq.parent_domain->users;
+  host_->express().forget(cq);
   objects_->cqs.destroy(cq);
   return {};
 }

@@ -1,10 +1,13 @@
 #include "soft/express.h"
 
+#include <anyverbs/direct/start.h>
+
 #include <algorithm>
 #include <new>
 
 #include "os/guarded_memory.h"
 #include "os/thread.h"
+#include "soft/host.h"
 #include "soft/local/outbound.h"
 
 namespace anyverbs::soft {
@@ -14,20 +17,19 @@ using Pass = _anyverbs_soft_pass;
 
 constexpr std::uint32_t kLaneEntries = 256;
 
-class InGate {
- public:
-  explicit InGate(const Cq& cq) : gate_{cq.gate} {
-    for (int spins = 0; _anyverbs_soft_enter(gate_) == 0; ++spins) {
-      spins < 64 ? os::relax() : os::yield();
-    }
-  }
-  InGate(const InGate&) = delete;
-  InGate& operator=(const InGate&) = delete;
-  ~InGate() { _anyverbs_soft_leave(gate_); }
+// Direct builds have these compiled in. If one changes, so must the number.
+static_assert(_ANYVERBS_DIRECT_LAYOUT == 1 && sizeof(Pass) == 184 &&
+              sizeof(_anyverbs_soft_lane) == 48 && sizeof(_anyverbs_soft_done) == 24);
 
- private:
-  std::uint32_t* gate_;
-};
+void show_gate(Qp& qp, std::uint32_t* gate) {
+  std::atomic_ref{qp.pass.gate}.store(gate, std::memory_order_release);
+}
+
+Cq& send_cq_of(const Qp& qp) { return Cq::of(qp.qp_base.send_cq); }
+
+local::Outbound& link_of(const Qp& qp) {
+  return static_cast<local::Outbound&>(*qp.attributes().link);
+}
 
 std::byte* at(std::uintptr_t address) { return reinterpret_cast<std::byte*>(address); }
 
@@ -101,31 +103,77 @@ void move_completions(Cq& cq) {
 
 }  // namespace
 
+// A thread that keeps posting holds the gate nearly all the time, and we hold the host's lock. So
+// while we wait, the passes are hidden, which sends their threads to that lock.
+class Express::InGate {
+ public:
+  explicit InGate(const Cq& cq) : cq_{cq}, waited_{_anyverbs_soft_enter(cq.gate) == 0} {
+    if (!waited_) return;
+    show_to_holders(nullptr);
+    for (int spins = 0; _anyverbs_soft_enter(cq.gate) == 0; ++spins) {
+      spins < 64 ? os::relax() : os::yield();
+    }
+  }
+  InGate(const InGate&) = delete;
+  InGate& operator=(const InGate&) = delete;
+  ~InGate() {
+    _anyverbs_soft_leave(cq_.gate);
+    if (waited_) show_to_holders(cq_.gate);
+  }
+
+ private:
+  void show_to_holders(std::uint32_t* gate) const {
+    cq_.host.express().holders_.for_each([&](Qp& qp) {
+      if (send_cq_of(qp).gate == cq_.gate) show_gate(qp, gate);
+    });
+  }
+
+  const Cq& cq_;
+  const bool waited_;
+};
+
 // A queue keeps its gate for good, since a thread may have read a pass's just before it was closed.
 bool Express::provide_lane(Cq& cq) {
   if (cq.gate != nullptr) return true;
   cq.lane_entries.reset(new (std::nothrow) _anyverbs_soft_done[kLaneEntries]);
   if (!cq.lane_entries) return false;
   cq.lane.start = cq.lane.oldest = cq.lane.next = cq.lane_entries.get();
-  cq.gate_number = lanes_++ % local::Directory::kGates;
+  cq.gate_number =
+      static_cast<std::uint32_t>(std::ranges::min_element(lanes_at_gate_) - lanes_at_gate_.begin());
+  ++lanes_at_gate_[cq.gate_number];
   cq.gate = &publisher_.directory().gates[cq.gate_number].count;
   return true;
 }
 
-[[gnu::noinline]] ibv_send_wr* Express::open_for(Qp& qp, ibv_send_wr* wr) {
-  if (open(qp)) wr = _anyverbs_soft_post_express(qp.verbs(), wr);
-  if (wr != nullptr) revoke(qp);
+void Express::forget(const Cq& cq) {
+  if (cq.gate != nullptr) --lanes_at_gate_[cq.gate_number];
+}
+
+[[gnu::noinline]] ibv_send_wr* Express::run_or_close(Qp& qp, ibv_send_wr* wr) {
+  if (!qp.pass_holder.linked()) {
+    // Until it has served, so that requests which no pass can take do not open one each.
+    qp.streak.length = 0;
+    if (!open(qp)) return wr;
+  }
+  const Cq& cq = send_cq_of(qp);
+  const InGate in_gate{cq};
+  Pass& pass = qp.pass;
+  while (wr != nullptr && _anyverbs_soft_holds(&pass) != 0 &&
+         _anyverbs_soft_try(&pass, cq.gate, wr) != 0) {
+    wr = wr->next;
+  }
+  if (pass.operations != 0) qp.streak.length = kStreakForAPass;
+  if (wr != nullptr) close(qp, in_gate);
   return wr;
 }
 
 bool Express::open(Qp& qp) {
-  Cq& cq = Cq::of(qp.qp_base.send_cq);
+  Cq& cq = send_cq_of(qp);
   if (cq.room_to_share() == 0 || qp.send_queue_is_full() || !provide_lane(cq)) return false;
   const engine::QpAttributes& path = qp.attributes();
-  const std::optional<local::Passage> passage =
-      static_cast<local::Outbound*>(path.link)->find_passage(
-          {wire::Operation::kWrite, qp.number(), path.remote_qp, qp.streak.target, path.path_mtu},
-          cq.gate_number);
+  const std::optional<local::Passage> passage = link_of(qp).open_passage(
+      {wire::Operation::kWrite, qp.number(), path.remote_qp, qp.streak.target, path.path_mtu},
+      cq.gate_number);
   if (!passage) return false;
 
   holders_.push(qp.pass_holder);
@@ -139,19 +187,18 @@ bool Express::open(Qp& qp) {
   pass.lane = &cq.lane;
   allow_remote(pass, *passage, qp.setup().sends.max_inline_bytes);
   allow_local(pass, engine_.regions(), qp.streak.local_key, qp.setup().domain);
-  std::atomic_ref{pass.gate}.store(cq.gate, std::memory_order_release);
+  show_gate(qp, cq.gate);
   return true;
 }
 
-[[gnu::noinline]] void Express::close(Qp& qp) {
+void Express::close(Qp& qp, const InGate& /*in_gate*/) {
   Pass& pass = qp.pass;
-  Cq& cq = Cq::of(qp.qp_base.send_cq);
-  // First, so that a thread which keeps posting lets go of the gate.
-  std::atomic_ref{pass.gate}.store(nullptr, std::memory_order_relaxed);
+  Cq& cq = send_cq_of(qp);
+  show_gate(qp, nullptr);
   qp.pass_holder.unlink();
   qp.lane_user.unlink();
-  const InGate in_gate{cq};
   pass.room = 0;
+  link_of(qp).close_passage(cq.gate_number);
   move_completions(cq);
   qp.count_for_host(
       pass.peer == nullptr ? engine::Shortcut::kMapped : engine::Shortcut::kKernelCopy,
@@ -164,7 +211,7 @@ bool Express::open(Qp& qp) {
 }
 
 void Express::revoke(Qp& qp) {
-  if (qp.pass_holder.linked()) close(qp);
+  if (qp.pass_holder.linked()) close(qp, InGate{send_cq_of(qp)});
   qp.streak.length = 0;
 }
 

@@ -5,6 +5,7 @@
 // anything while it holds a gate.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -19,14 +20,11 @@ class Express {
   Express(local::Publisher& publisher, engine::Engine& engine)
       : publisher_{publisher}, engine_{engine} {}
 
-  // Before requests go to the engine. Returns the first that a new pass has not finished, or null.
+  // Before requests go to the engine. Returns the first that a pass has not finished, or null.
   // A pass opens only now, because a shallow queue has no room until its completions are polled.
   ibv_send_wr* before_post(Qp& qp, ibv_send_wr* wr) {
-    if (qp.pass_holder.linked()) [[unlikely]] {
-      close(qp);
-    } else if (qp.streak.length >= kStreakForAPass) [[unlikely]] {
-      return open_for(qp, wr);
-    }
+    if (qp.pass_holder.linked() || qp.streak.length >= kStreakForAPass) [[unlikely]]
+      return run_or_close(qp, wr);
     return wr;
   }
 
@@ -34,6 +32,8 @@ class Express {
   static void revoke(Qp& qp);
   static void revoke(Cq& cq);
   void revoke_all();
+  // For a queue that is being destroyed.
+  void forget(const Cq& cq);
 
   // Moves the lane's completions to the engine's queue. False if it had none.
   static bool empty_lane(Cq& cq) {
@@ -54,16 +54,18 @@ class Express {
   // Opening and closing cost what a few requests do.
   static constexpr std::uint32_t kStreakForAPass = 8;
 
-  ibv_send_wr* open_for(Qp& qp, ibv_send_wr* wr);
+  class InGate;
+
+  ibv_send_wr* run_or_close(Qp& qp, ibv_send_wr* wr);
   bool open(Qp& qp);
   bool provide_lane(Cq& cq);
-  static void close(Qp& qp);
+  static void close(Qp& qp, const InGate& in_gate);
   static void take_over_lane(Cq& cq);
 
   local::Publisher& publisher_;
   engine::Engine& engine_;
   List<Qp> holders_;
-  std::uint32_t lanes_ = 0;
+  std::array<std::uint32_t, local::Directory::kGates> lanes_at_gate_{};
 };
 
 }  // namespace anyverbs::soft

@@ -103,16 +103,21 @@ bool Outbound::peer_is_behind() {
          consumed != writer_.position();
 }
 
-std::optional<Passage> Outbound::find_passage(const engine::OneSided& example, std::uint32_t gate) {
+std::optional<Passage> Outbound::open_passage(const engine::OneSided& example, std::uint32_t gate) {
   if (!shortcuts_) return {};
   if (ring().reader_sees_gates.load() == 0) {
     has_sent_gates_ =
         has_sent_gates_ || send(socket_, {Message::Kind::kGates}, &hub_.publisher_.memory());
     return {};
   }
-  const std::uint64_t bit = std::uint64_t{1} << gate;
-  if ((ring().gates_in_use.load() & bit) == 0) ring().gates_in_use |= bit;
-  return shortcuts_->find_passage(example);
+  if (passages_at_gate_[gate]++ == 0) ring().gates_in_use |= std::uint64_t{1} << gate;
+  const std::optional<Passage> passage = shortcuts_->find_passage(example);
+  if (!passage) close_passage(gate);
+  return passage;
+}
+
+void Outbound::close_passage(std::uint32_t gate) {
+  if (--passages_at_gate_[gate] == 0) ring().gates_in_use &= ~(std::uint64_t{1} << gate);
 }
 
 void Outbound::on_readable() {

@@ -1,6 +1,7 @@
 // The link to the process that owns one block of queue pair numbers.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -51,7 +52,9 @@ class Outbound final : public engine::Link, public os::Watcher {
     return shortcuts_ && shortcuts_->borrow_together(loan, parts, into);
   }
   // For operations like `example` that will hold our gate number `gate`.
-  std::optional<Passage> find_passage(const engine::OneSided& example, std::uint32_t gate);
+  std::optional<Passage> open_passage(const engine::OneSided& example, std::uint32_t gate);
+  // The peer then no longer waits at the gate for what we do to others.
+  void close_passage(std::uint32_t gate);
 
   void on_readable() override;
 
@@ -68,6 +71,7 @@ class Outbound final : public engine::Link, public os::Watcher {
   RingWriter writer_;
   std::uint32_t consumed_when_asked_ = 0;
   bool has_sent_gates_ = false;
+  std::array<std::uint32_t, Directory::kGates> passages_at_gate_{};
   Hook<Outbound> unflushed_{this};
   Hook<Outbound> full_{this};
   std::optional<Shortcuts> shortcuts_;
