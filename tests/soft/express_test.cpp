@@ -174,6 +174,16 @@ TEST_F(Express, FillsTheSendQueueUntilItIsPolled) {
   EXPECT_THAT(requester.run(write()), Succeeded(0));
 }
 
+TEST_F(Express, LastsThroughAStreamThatIsNeverPolledDry) {
+  const std::uint64_t before = _anyverbs_soft_pass_of(requester.qp.get())->operations;
+  for (std::uint64_t id = 0; id < 1000; ++id) {
+    requester.qp.post(with_id(write(), id));
+    if (id < 30) continue;
+    ASSERT_THAT(requester.sends.next(), Succeeded(id - 30));
+  }
+  EXPECT_EQ(_anyverbs_soft_pass_of(requester.qp.get())->operations, before + 1000);
+}
+
 TEST_F(Express, LeavesItsCompletionsWhenTheQueuePairGoes) {
   requester.qp.post(with_id(write(), 1));
   requester.qp.post(with_id(write(), 2));

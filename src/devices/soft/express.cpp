@@ -145,6 +145,19 @@ bool Express::provide_lane(Cq& cq) {
   return true;
 }
 
+bool Express::rewind_lane(Pass& pass) {
+  std::uint32_t* const gate = std::atomic_ref{pass.gate}.load();
+  if (gate == nullptr || _anyverbs_soft_enter(gate) == 0) return false;
+  _anyverbs_soft_lane& lane = *pass.lane;
+  const bool rewinds = lane.next >= lane.end && lane.oldest != lane.start;
+  if (rewinds) {
+    lane.next = std::copy(lane.oldest, lane.next, lane.start);
+    lane.oldest = lane.start;
+  }
+  _anyverbs_soft_leave(gate);
+  return rewinds;
+}
+
 void Express::forget(const Cq& cq) {
   if (cq.gate != nullptr) --lanes_at_gate_[cq.gate_number];
 }

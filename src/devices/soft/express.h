@@ -1,7 +1,7 @@
 // Gives out and takes back the passes of anyverbs/direct/soft.h, which describes them.
 //
 // Whatever the engine has in a completion queue is older than what is in its lane: before it adds
-// a completion, the lane's move over. Every call needs the host's lock, and none waits for
+// a completion, the lane's move over. Every call but one needs the host's lock, and none waits for
 // anything while it holds a gate.
 #pragma once
 
@@ -27,6 +27,9 @@ class Express {
       return run_or_close(qp, wr);
     return wr;
   }
+
+  // Needs no lock. A lane that is never polled dry comes to its end; true if it has room again.
+  static bool rewind_lane(_anyverbs_soft_pass& pass);
 
   // Each leaves the engine with all that the passes did.
   static void revoke(Qp& qp);

@@ -180,8 +180,15 @@ template <class ItsLink>
   return refuse("ibv_post_send", posted.error());
 }
 
+[[gnu::noinline]] int post_again(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+  return Express::rewind_lane(*_anyverbs_soft_pass_of(handle)) &&
+                 _anyverbs_soft_post_express(handle, wr) != 0
+             ? 0
+             : post_to_engine(handle, wr, bad_wr);
+}
+
 [[gnu::noinline]] int post_with_pass(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
-  return _anyverbs_soft_post_express(handle, wr) != 0 ? 0 : post_to_engine(handle, wr, bad_wr);
+  return _anyverbs_soft_post_express(handle, wr) != 0 ? 0 : post_again(handle, wr, bad_wr);
 }
 
 }  // namespace
