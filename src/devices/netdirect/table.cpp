@@ -140,7 +140,8 @@ Status connect(ibv_context* context, std::uint64_t id, const table::Path& path,
 
 Result<table::Watch*> watch(ibv_context* context, table::Handler handler) noexcept {
   return locked([&]() -> Result<table::Watch*> {
-    auto* const watcher = new Watcher{handler};
+    auto* const watcher = new (std::nothrow) Watcher{handler};
+    if (watcher == nullptr) return kOutOfMemory;
     Adapter::of(context).enlist(*watcher);
     return reinterpret_cast<table::Watch*>(watcher);
   });
