@@ -174,14 +174,18 @@ TEST_F(Express, FillsTheSendQueueUntilItIsPolled) {
   EXPECT_THAT(requester.run(write()), Succeeded(0));
 }
 
+// The pass opens while the engine still has completions, and the send queue is always full.
 TEST_F(Express, LastsThroughAStreamThatIsNeverPolledDry) {
-  const std::uint64_t before = _anyverbs_soft_pass_of(requester.qp.get())->operations;
+  const std::uint32_t depth = requester.qp.capacity().max_send_wr;
+  counters_of(requester.qp);
   for (std::uint64_t id = 0; id < 1000; ++id) {
+    if (id >= depth) {
+      ASSERT_THAT(requester.sends.next(), Succeeded(id - depth));
+    }
     requester.qp.post(with_id(write(), id));
-    if (id < 30) continue;
-    ASSERT_THAT(requester.sends.next(), Succeeded(id - 30));
   }
-  EXPECT_EQ(_anyverbs_soft_pass_of(requester.qp.get())->operations, before + 1000);
+  EXPECT_GT(_anyverbs_soft_pass_of(requester.qp.get())->operations, 900U);
+  EXPECT_EQ(requester.qp.try_post({write()}), (Posted{ENOMEM, 0}));
 }
 
 TEST_F(Express, LeavesItsCompletionsWhenTheQueuePairGoes) {

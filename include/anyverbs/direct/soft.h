@@ -204,12 +204,13 @@ _ANYVERBS_SOFT_INLINE int _anyverbs_soft_poll_express(struct ibv_cq* cq, int roo
     struct _anyverbs_soft_done* done = lane->oldest;
     const struct _anyverbs_soft_done* const next = lane->next;
     do {
+      struct _anyverbs_soft_pass* const pass = done->pass;
       memset(&wc[count], 0, sizeof *wc);
       wc[count].wr_id = done->wr_id;
       wc[count].opcode = done->opcode;
       wc[count].byte_len = done->length;
-      wc[count].qp_num = done->pass->qp_num;
-      ++done->pass->room;
+      wc[count].qp_num = pass->qp_num;
+      ++pass->room;
       ++count;
     } while (++done != next && count != room);
     if (done == next) {

@@ -87,6 +87,23 @@ void allow_local(Pass& pass, const engine::Regions& regions, std::uint32_t key,
 }
 
 // Needs the gate.
+bool rewind(_anyverbs_soft_lane& lane) {
+  if (lane.oldest == lane.start) return false;
+  lane.next = std::copy(lane.oldest, lane.next, lane.start);
+  lane.oldest = lane.start;
+  return true;
+}
+
+// Needs the gate. What has been polled from the engine's queue has made room too.
+void recount_room(Qp& qp, Cq& cq) {
+  _anyverbs_soft_lane& lane = cq.lane;
+  const auto in_lane =
+      std::ranges::count(lane.oldest, lane.next, &qp.pass, &_anyverbs_soft_done::pass);
+  qp.pass.room = qp.send_queue_room() - static_cast<std::uint32_t>(in_lane);
+  lane.end = lane.start + std::min(kLaneEntries, cq.room_to_share());
+}
+
+// Needs the gate.
 void move_completions(Cq& cq) {
   _anyverbs_soft_lane& lane = cq.lane;
   cq.set_shared(false);
@@ -148,12 +165,7 @@ bool Express::provide_lane(Cq& cq) {
 bool Express::rewind_lane(Pass& pass) {
   std::uint32_t* const gate = std::atomic_ref{pass.gate}.load();
   if (gate == nullptr || _anyverbs_soft_enter(gate) == 0) return false;
-  _anyverbs_soft_lane& lane = *pass.lane;
-  const bool rewinds = lane.next >= lane.end && lane.oldest != lane.start;
-  if (rewinds) {
-    lane.next = std::copy(lane.oldest, lane.next, lane.start);
-    lane.oldest = lane.start;
-  }
+  const bool rewinds = pass.lane->next >= pass.lane->end && rewind(*pass.lane);
   _anyverbs_soft_leave(gate);
   return rewinds;
 }
@@ -168,8 +180,10 @@ void Express::forget(const Cq& cq) {
     qp.streak.length = 0;
     if (!open(qp)) return wr;
   }
-  const Cq& cq = send_cq_of(qp);
+  Cq& cq = send_cq_of(qp);
   const InGate in_gate{cq};
+  recount_room(qp, cq);
+  rewind(cq.lane);
   Pass& pass = qp.pass;
   while (wr != nullptr && _anyverbs_soft_holds(&pass) != 0 &&
          _anyverbs_soft_try(&pass, cq.gate, wr) != 0) {
