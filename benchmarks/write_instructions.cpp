@@ -3,6 +3,9 @@
 // ran.
 #include <valgrind/callgrind.h>
 
+#include <chrono>
+#include <thread>
+
 #include "common/endpoint.h"
 #include "common/process.h"
 
@@ -55,7 +58,11 @@ int main() {
                       .opcode = IBV_WR_RDMA_WRITE,
                       .send_flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE};
   request.wr.rdma = {end.target.buffer, end.target.key};
-  write_and_complete(end.qp, request, kWrites / 10);  // The first ones map the target's memory.
+  // The background threads must first map the target's memory, and valgrind runs one at a time.
+  for (int round = 0; round < 10; ++round) {
+    write_and_complete(end.qp, request, kWrites / 100);
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  }
 
   word = 0x0123'4567'89AB'CDEF;
   CALLGRIND_TOGGLE_COLLECT;

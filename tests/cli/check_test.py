@@ -27,6 +27,17 @@ class Check(Case):
         assert done.stdout.count("[  PASSED  ] 1 test") == 2
         assert done.stdout.splitlines()[-1] == "av_lo: verbs passed, rdmacm passed"
 
+    def test_running_no_test_is_no_pass(self) -> None:
+        done = self.start(CLI, "check", "--device", "av_lo", GTEST_FILTER="Misspelt.*")
+        assert done.returncode != 0
+        assert done.stderr.count("no test matches the filter Misspelt.*") == 2
+
+    def test_a_list_with_bare_carriage_returns_is_refused(self) -> None:
+        (self.folder / "list.txt").write_bytes(f"# Mine\r{OF_RDMACM}\r  Known.\r".encode())
+        done = self.check("--device", "av_lo", "--only", "rdmacm", "--skip-rdmacm", "list.txt")
+        assert done.returncode != 0
+        assert "lines must end with LF or CRLF" in done.stderr
+
     def test_one_suite_at_another_gid_with_a_list_of_skips(self) -> None:
         as_notepad_saves_it = f"{OF_RDMACM} \r\n\r\n  It is known.\r\n".encode("utf-8-sig")
         (self.folder / "my list.txt").write_bytes(as_notepad_saves_it)

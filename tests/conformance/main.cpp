@@ -75,5 +75,5 @@ int main(int argc, char** argv) {
     std::cerr << "anyverbs-conformance: " << error.what() << "\n";
     return 2;
   }
-  return RUN_ALL_TESTS();
+  return run_chosen_tests();
 }

@@ -1,6 +1,7 @@
 #include "skip_list.h"
 
 #include <fstream>
+#include <iostream>
 #include <stdexcept>
 #include <string_view>
 
@@ -42,6 +43,7 @@ SkipList::SkipList(const std::string& path) {
   for (std::string line; std::getline(file, line);) {
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);  // Notepad's mark of UTF-8.
     line.erase(line.find_last_not_of(" \t\r") + 1);
+    if (line.find('\r') != std::string::npos) reject("lines must end with LF or CRLF");
     const std::size_t indent = line.find_first_not_of(" \t");
     if (indent == std::string::npos || line[0] == '#') continue;
     if (indent == 0) {
@@ -79,6 +81,13 @@ void SkipList::OnTestEnd(const testing::TestInfo& /*test*/) {
                   << expected->reason;
   }
   expected.reset();
+}
+
+int run_chosen_tests() {
+  const int status = RUN_ALL_TESTS();
+  if (testing::UnitTest::GetInstance()->test_to_run_count() != 0) return status;
+  std::cerr << "no test matches the filter " << GTEST_FLAG_GET(filter) << "\n";
+  return 2;
 }
 
 }  // namespace anyverbs::test

@@ -31,4 +31,7 @@ class SkipList : public testing::EmptyTestEventListener {
   std::vector<Entry> entries_;
 };
 
+// As RUN_ALL_TESTS, but a filter that leaves nothing to run is a failure.
+int run_chosen_tests();
+
 }  // namespace anyverbs::test

@@ -52,5 +52,5 @@ int main(int argc, char** argv) {
     std::cerr << "anyverbs-rdmacm-tests: " << error.what() << "\n";
     return 2;
   }
-  return RUN_ALL_TESTS();
+  return run_chosen_tests();
 }
