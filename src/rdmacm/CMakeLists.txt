@@ -3,7 +3,14 @@ add_library(rdmacm SHARED
   id_addresses.cpp id_connections.cpp id_events.cpp id_multicast.cpp id_queues.cpp id_system.cpp
   network_${ANYVERBS_OS}.cpp port.cpp process.cpp rpoll_${ANYVERBS_OS}.cpp rsocket.cpp system_cm.cpp
   system_library.cpp)
-add_library(anyverbs::rdmacm ALIAS rdmacm)
+# For programs, as anyverbs::verbs is.
+anyverbs_direct_choice(device)
+if(device)
+  add_library(anyverbs::rdmacm INTERFACE IMPORTED GLOBAL)
+  target_link_libraries(anyverbs::rdmacm INTERFACE rdmacm anyverbs::verbs)
+else()
+  add_library(anyverbs::rdmacm ALIAS rdmacm)
+endif()
 target_link_libraries(rdmacm
   PUBLIC ibverbs
   PRIVATE anyverbs_os anyverbs_private anyverbs_support)
