@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <thread>
 
@@ -54,8 +55,9 @@ inline double nanoseconds_per_tick() {
   return measured;
 }
 
+// Rounded up, so that no run is shorter than was asked.
 inline Ticks to_ticks(Duration time) {
-  return static_cast<Ticks>(static_cast<double>(time.count()) / nanoseconds_per_tick());
+  return static_cast<Ticks>(std::ceil(static_cast<double>(time.count()) / nanoseconds_per_tick()));
 }
 
 inline double to_seconds(Ticks count) {
