@@ -36,4 +36,14 @@ static inline int ibv_poll_cq(struct ibv_cq* cq, int num_entries, struct ibv_wc*
 }
 #endif
 
+/*
+ * A compiler inlines so much only into a function's sole caller. It cannot be forced to, since a
+ * program may take the function's address; so calls go straight to what can be.
+ */
+#ifdef ANYVERBS_DIRECT
+#define ibv_post_send(...) _ANYVERBS_DIRECT_CALL(post_send)(__VA_ARGS__)
+#define ibv_post_recv(...) _ANYVERBS_DIRECT_CALL(post_recv)(__VA_ARGS__)
+#define ibv_poll_cq(...) _ANYVERBS_DIRECT_CALL(poll_cq)(__VA_ARGS__)
+#endif
+
 #endif
