@@ -1,7 +1,7 @@
 // A queue pair that holds a pass (anyverbs/direct/soft.h) must behave as one that does not.
 #include <anyverbs/direct/soft.h>
 
-#include <barrier>
+#include <atomic>
 #include <deque>
 #include <random>
 #include <thread>
@@ -298,10 +298,11 @@ TEST_F(Express, LetsNoOtherThreadIntoAList) {
   writes_first.push_back(plain);
   const std::vector sends{plain, with_immediate};
 
-  std::barrier together{2};
+  // Not a std::barrier, which loses wake-ups in MinGW's GCC 12.2.
+  std::atomic<unsigned> arrivals{0};
   const auto post = [&](std::vector<Request> list, std::uint64_t thread) {
     for (Request& request : list) request.id = thread;
-    together.arrive_and_wait();
+    for (const unsigned both = (arrivals++ | 1U) + 1; arrivals < both;) std::this_thread::yield();
     EXPECT_EQ(requester.qp.try_post(list), Posted{});
   };
   const std::jthread other{[&] {
