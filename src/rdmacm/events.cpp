@@ -8,6 +8,16 @@
 #include "support/log.h"
 
 namespace anyverbs::rdmacm {
+namespace {
+
+// The channel that this thread last slept on, unless it went on to destroy it.
+struct SleptOn {
+  const rdma_event_channel* channel = nullptr;
+  const Process* process = nullptr;
+};
+thread_local SleptOn slept_on;
+
+}  // namespace
 
 Event::Event(rdma_cm_event_type type, int outcome) : rdma_cm_event{} {
   event = type;
@@ -53,11 +63,14 @@ Result<std::shared_ptr<Channel>> Channel::create(Process& process) {
 Result<std::shared_ptr<Channel>> Channel::find(const rdma_event_channel* given) {
   const Result<Process*> process = Process::get();
   if (!process) return process.error();
-  const std::lock_guard guard{(*process)->events_mutex()};
-  if (const auto known = (*process)->channels().find(given);
-      known != (*process)->channels().end()) {
-    if (std::shared_ptr<Channel> alive = known->second.lock()) return alive;
+  {
+    const std::lock_guard guard{(*process)->events_mutex()};
+    if (const auto known = (*process)->channels().find(given);
+        known != (*process)->channels().end()) {
+      if (std::shared_ptr<Channel> alive = known->second.lock()) return alive;
+    }
   }
+  if (slept_on.channel == given && slept_on.process == *process) return create(**process);
   return Error{Errc::kIo, "the channel was destroyed, or made before this process forked"};
 }
 
@@ -66,10 +79,16 @@ Channel::~Channel() {
   process_.channels().erase(static_cast<rdma_event_channel*>(this));
 }
 
+void Channel::take_from_program() {
+  if (slept_on.channel == this) slept_on = {};
+  const std::shared_ptr<Channel> share = std::move(programs_share_);
+}
+
 Result<Event*> Channel::take() {
   while (true) {
     if (Event* const event = take_if_any()) return event;
     if (const Status woken = signal_.wait(); !woken) return woken.error();
+    slept_on = {.channel = this, .process = &process_};
   }
 }
 

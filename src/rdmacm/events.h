@@ -46,14 +46,15 @@ class Channel : public rdma_event_channel, public std::enable_shared_from_this<C
  public:
   static Result<std::shared_ptr<Channel>> create(Process& process);
   // Does not read `given`. A program's event thread often comes back for more just as its main
-  // thread destroys the channel, and with rdma-core gets no worse than an error for it.
+  // thread destroys the channel. Linux takes so long to destroy that the call is nearly always
+  // first, and sleeps for good; so such a thread gets a channel that stays silent.
   static Result<std::shared_ptr<Channel>> find(const rdma_event_channel* given);
   explicit Channel(Process& process) : rdma_event_channel{-1}, process_{process} {}
   ~Channel();
 
   Process& process() const { return process_; }
   void lend_to_program() { programs_share_ = shared_from_this(); }
-  void take_from_program() { const std::shared_ptr<Channel> share = std::move(programs_share_); }
+  void take_from_program();
 
   // The oldest event, which must be acknowledged. Waits as a read of the descriptor would.
   Result<Event*> take();

@@ -3,6 +3,7 @@
 
 #include <future>
 #include <set>
+#include <thread>
 
 #include "fixture.h"
 
@@ -380,7 +381,33 @@ TEST(Channels, LetAWaitingThreadBeCancelled) {
   channel.expect(RDMA_CM_EVENT_ADDR_RESOLVED);
 }
 
-// Event threads do this as their programs end.
+// Event threads do this as their programs end, and take an error for a failure of the program.
+TEST(Channels, ThatWereDestroyedUnderTheirThreadLeaveItAsleep) {
+  std::optional<Channel> channel{std::in_place};
+  Id id = channel->new_id();
+  std::promise<void> took_one;
+  std::future<void> has_taken_one = took_one.get_future();
+  std::promise<void> destroyed;
+  std::packaged_task<int(rdma_event_channel*)> event_loop{
+      [took_one = std::move(took_one),
+       is_destroyed = destroyed.get_future()](rdma_event_channel* events) mutable {
+        rdma_cm_event* event = nullptr;
+        if (rdma_get_cm_event(events, &event) == 0) rdma_ack_cm_event(event);
+        took_one.set_value();
+        is_destroyed.wait();
+        return rdma_get_cm_event(events, &event);
+      }};
+  const std::future<int> ended = event_loop.get_future();
+  std::thread{std::move(event_loop), static_cast<rdma_event_channel*>(*channel)}.detach();
+  std::this_thread::sleep_for(10 * kQuiet);  // Until it waits.
+  cause_event(id);
+  has_taken_one.wait();
+  id.destroy();
+  channel.reset();
+  destroyed.set_value();
+  EXPECT_EQ(ended.wait_for(kQuiet), std::future_status::timeout);
+}
+
 TEST(Channels, ThatWereDestroyedGiveAnError) {
   rdma_event_channel* const destroyed = Channel{};
   rdma_cm_event* event = nullptr;
