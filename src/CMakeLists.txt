@@ -4,6 +4,12 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ${ANYVERBS_LTO})
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>
                     $<$<CXX_COMPILER_ID:Clang>:-fno-slp-vectorize>)
 
+# Reading the headers takes several times as long as the code, so files are compiled in batches.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
+# Otherwise one file's <windows.h> would bring in a Winsock that clashes with the next one's.
+add_compile_definitions($<$<PLATFORM_ID:Windows>:WIN32_LEAN_AND_MEAN>)
+
 # The libraries call nothing as they load.
 add_compile_definitions($<$<PLATFORM_ID:Windows>:ANYVERBS_NO_STARTUP_HOOK>)
 

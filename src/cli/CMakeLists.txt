@@ -41,9 +41,8 @@ function(add_command_line name verbs)
     perf/plan.cpp perf/protocol.cpp perf/report.cpp perf/server.cpp perf/traffic_client.cpp
     perf/traffic_server.cpp)
   target_link_libraries(${name} PRIVATE anyverbs_commands ${verbs})
-  # As one unit they read their headers once, and the loops can inline what the other files define.
-  set_target_properties(${name} PROPERTIES
-    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
+  # They are one batch, so the loops can inline what the other files define.
+  set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
   if(WIN32)
     target_link_options(${name} PRIVATE -municode)  # For wmain.
     return()

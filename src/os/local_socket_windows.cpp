@@ -14,7 +14,7 @@ namespace {
 constexpr DWORD kClientRights = GENERIC_READ | FILE_WRITE_DATA | FILE_WRITE_ATTRIBUTES;
 constexpr DWORD kGrantedToClients = FILE_GENERIC_READ | FILE_WRITE_DATA | FILE_WRITE_ATTRIBUTES;
 constexpr wchar_t kAuthenticatedUsers[] = L"AU";
-constexpr DWORD kBufferBytes = 16 << 10;
+constexpr DWORD kPipeBufferBytes = 16 << 10;
 
 // So many can call a process that is suspended. Most names are never called, and keep one.
 constexpr std::size_t kSpareInstances = 8;
@@ -67,7 +67,7 @@ bool Listener::add_instance(const Watching& held) {
       held, own_file(CreateNamedPipeW(
                 path_.c_str(), PIPE_ACCESS_DUPLEX | FILE_FLAG_OVERLAPPED,
                 PIPE_TYPE_MESSAGE | PIPE_READMODE_MESSAGE | PIPE_REJECT_REMOTE_CLIENTS,
-                PIPE_UNLIMITED_INSTANCES, kBufferBytes, kBufferBytes, 0, security_.attributes())));
+                PIPE_UNLIMITED_INSTANCES, kPipeBufferBytes, kPipeBufferBytes, 0, security_.attributes())));
   if (!file) return false;
   const auto instance = idle_.insert(idle_.end(), std::move(file));
   const DWORD error = (*instance)->start(

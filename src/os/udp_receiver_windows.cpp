@@ -12,13 +12,13 @@
 namespace anyverbs::os {
 namespace {
 
-constexpr DWORD kBufferBytes = 16 << 20;
+constexpr DWORD kReceiveBufferBytes = 16 << 20;
 
 // What MinGW's headers lack.
 constexpr int kReceiveCoalesced = 3;  // UDP_RECV_MAX_COALESCED_SIZE, and UDP_COALESCED_INFO
 constexpr int kReceiveHopLimit = 21;  // IP_HOPLIMIT and IPV6_HOPLIMIT
 constexpr int kReceiveClass = 40;     // IP_RECVTOS and IPV6_RECVTCLASS
-constexpr int kTrafficClass = 39;     // IPV6_TCLASS
+constexpr int kClassOption = 39;      // IPV6_TCLASS
 constexpr DWORD kMaxCoalescedBytes = 65'535 - 8;
 
 struct Receiver final : SignallingSocket {
@@ -88,7 +88,7 @@ void read_option(const WSACMSGHDR& option, UdpReceiver::Arrival& arrival) {
   } else if (is(IPPROTO_IP, IP_TTL) || is(IPPROTO_IP, kReceiveHopLimit) ||
              is(IPPROTO_IPV6, kReceiveHopLimit)) {
     arrival.hop_limit = value_of<std::uint8_t>(option);
-  } else if (is(IPPROTO_IP, IP_TOS) || is(IPPROTO_IPV6, kTrafficClass)) {
+  } else if (is(IPPROTO_IP, IP_TOS) || is(IPPROTO_IPV6, kClassOption)) {
     arrival.traffic_class = value_of<std::uint8_t>(option);
   } else if (is(IPPROTO_UDP, kReceiveCoalesced) && value_of<DWORD>(option) != 0) {
     arrival.segment_bytes = value_of<DWORD>(option);
@@ -118,7 +118,7 @@ Result<UdpReceiver> UdpReceiver::open(std::uint16_t port, const Steering&, bool 
   socket.set(IPPROTO_IPV6, IPV6_MULTICAST_LOOP, loop);
   socket.set(IPPROTO_IP, IP_MULTICAST_LOOP, loop);
   socket.set(IPPROTO_UDP, kReceiveCoalesced, kMaxCoalescedBytes);
-  socket.set(SOL_SOCKET, SO_RCVBUF, kBufferBytes);
+  socket.set(SOL_SOCKET, SO_RCVBUF, kReceiveBufferBytes);
 
   // Otherwise another program could bind the port too, and get our packets.
   if (!socket.set(SOL_SOCKET, SO_EXCLUSIVEADDRUSE, TRUE) ||

@@ -10,7 +10,7 @@
 namespace anyverbs::os {
 namespace {
 
-constexpr int kBufferBytes = 4 << 20;
+constexpr int kSendBufferBytes = 4 << 20;
 constexpr timeval kLongestWait{0, 10'000};
 
 template <class Value>
@@ -36,7 +36,7 @@ Result<UdpSender> UdpSender::open(const IpAddress& source, std::uint32_t scope, 
 
   const int no_fragments = IP_PMTUDISC_DO;
   const int no_receiving = 0;
-  setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &kBufferBytes, sizeof kBufferBytes);
+  setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &kSendBufferBytes, sizeof kSendBufferBytes);
   setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &no_receiving, sizeof no_receiving);
   setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &kLongestWait, sizeof kLongestWait);
   const int loops = options.loop ? 1 : 0;

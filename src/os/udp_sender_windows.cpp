@@ -12,7 +12,7 @@ namespace {
 
 using Sent = UdpSender::Sent;
 
-constexpr DWORD kBufferBytes = 4 << 20;
+constexpr DWORD kSendBufferBytes = 4 << 20;
 constexpr int kLongestWaitMilliseconds = 10;
 constexpr std::uint8_t kDefaultHops = 128;
 // Windows replaces an ID of zero. With DF set, IDs need not differ (RFC 6864).
@@ -37,7 +37,7 @@ struct Sender final : SocketResource {
 // False if packets might be fragmented, which would change a flag that the ICRC covers.
 bool configure(const Socket& socket, bool v4, std::uint32_t scope, bool loop) {
   socket.control(FIONBIO, true);
-  socket.set(SOL_SOCKET, SO_SNDBUF, kBufferBytes);
+  socket.set(SOL_SOCKET, SO_SNDBUF, kSendBufferBytes);
   socket.set(SOL_SOCKET, SO_RCVBUF, 0);
   if (v4) {
     socket.set(IPPROTO_IP, IP_MULTICAST_IF, htonl(scope));

@@ -1,8 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/package_dll.cmake)
 
 target_sources(rdmacm PRIVATE caller_errno_windows.cpp waiting_windows.cpp)
-# Without this, <windows.h> makes a macro of the word `interface`.
-target_compile_definitions(rdmacm PRIVATE WIN32_LEAN_AND_MEAN)
 # Programs fill socket addresses with htons and its kin.
 target_link_libraries(rdmacm PUBLIC ws2_32)
 

@@ -14,6 +14,7 @@ endif()
 set_target_properties(anyverbs_sysfs PROPERTIES
   OUTPUT_NAME anyverbs-sysfs
   INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF
+  UNITY_BUILD OFF  # The compiler takes what we replace for the C library's own.
   LINK_DEPENDS ${version_script}
   BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$ORIGIN")

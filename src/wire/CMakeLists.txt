@@ -6,3 +6,5 @@ if(MINGW)
   set_source_files_properties(crc32_avx2.cpp crc32_avx512.cpp PROPERTIES
     COMPILE_OPTIONS "-fno-lto;-Wa,-muse-unaligned-vector-move")
 endif()
+# Each CRC kernel is compiled for an instruction set of its own.
+set_target_properties(anyverbs_wire PROPERTIES UNITY_BUILD OFF)

@@ -31,4 +31,6 @@ add_executable(entry_points_test entry_points_test.cpp helpers_test.cpp reply_pa
 target_compile_definitions(entry_points_test PRIVATE RDMA_CORE_LIBRARY="${RDMA_CORE_LIBRARY}")
 target_link_libraries(entry_points_test PRIVATE
   ibverbs GTest::gtest_main Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(entry_points_test PROPERTIES UNITY_BUILD ON)
+target_compile_options(entry_points_test PRIVATE -O0)
 add_test(NAME abi.entry_points COMMAND entry_points_test)

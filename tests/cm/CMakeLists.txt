@@ -13,9 +13,7 @@ target_link_libraries(anyverbs-cm-tests
   PRIVATE anyverbs_cm_world anyverbs_private anyverbs_test_verbs)
 # No optimisation, and one file: the tests run in a moment, and GoogleTest is slow to compile.
 target_compile_options(anyverbs-cm-tests PRIVATE -O0)
-if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)  # As for clang-tidy, which needs each file by itself.
-  set_target_properties(anyverbs-cm-tests PROPERTIES UNITY_BUILD ON)
-endif()
+set_target_properties(anyverbs-cm-tests PROPERTIES UNITY_BUILD ON)
 
 function(add_cm_run name filter)
   leave_out_unsupported(filter)

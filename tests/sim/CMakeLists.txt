@@ -4,6 +4,7 @@ add_library(anyverbs_sim STATIC
   scenario.cpp simulation.cpp world.cpp)
 target_include_directories(anyverbs_sim PUBLIC .)
 target_link_libraries(anyverbs_sim PUBLIC anyverbs_engine)
+set_target_properties(anyverbs_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(simulate main.cpp)
 target_link_libraries(simulate PRIVATE anyverbs_sim)
@@ -20,7 +21,5 @@ add_executable(protocol_tests
 target_link_libraries(protocol_tests PRIVATE anyverbs_sim GTest::gmock_main)
 # No optimisation, and one file: the tests run in a moment, and GoogleTest is slow to compile.
 target_compile_options(protocol_tests PRIVATE -O0)
-if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)  # As for clang-tidy, which needs each file by itself.
-  set_target_properties(protocol_tests PROPERTIES UNITY_BUILD ON)
-endif()
+set_target_properties(protocol_tests PROPERTIES UNITY_BUILD ON)
 add_test(NAME sim.protocol COMMAND protocol_tests --gtest_brief=1)

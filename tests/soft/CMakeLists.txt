@@ -4,12 +4,13 @@ add_executable(anyverbs-soft-tests
   shortcuts_test.cpp unmapped_test.cpp port_${ANYVERBS_OS}_test.cpp)
 if(WIN32)
   target_sources(anyverbs-soft-tests PRIVATE pipes_windows_test.cpp)
+  target_compile_definitions(anyverbs-soft-tests PRIVATE WIN32_LEAN_AND_MEAN)
 else()
   target_sources(anyverbs-soft-tests PRIVATE
     fork_test.cpp interfaces_test.cpp ring_test.cpp users_posix_test.cpp zero_copy_test.cpp)
 endif()
 target_link_libraries(anyverbs-soft-tests PRIVATE anyverbs_test_verbs anyverbs_soft)
-target_precompile_headers(anyverbs-soft-tests PRIVATE <gmock/gmock.h>)
+set_target_properties(anyverbs-soft-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Optimising the expectations would take far longer than running them.
 target_compile_options(anyverbs-soft-tests PRIVATE -O0)
 

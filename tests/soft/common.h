@@ -14,6 +14,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 inline constexpr std::size_t kKiB = 1024;
+inline constexpr unsigned kOtherUser = 54'321;
+inline constexpr auto kMapped = &anyverbs_qp_counters::mapped_operations;
 // Gives up after about 50 ms.
 inline constexpr Path kImpatient{.timeout = 8, .retry_count = 2};
 

@@ -11,8 +11,6 @@
 namespace anyverbs::test {
 namespace {
 
-constexpr uid_t kOtherUser = 54'321;
-
 class UdpSocket {
  public:
   UdpSocket() = default;

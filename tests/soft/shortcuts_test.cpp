@@ -9,7 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kMapped = &anyverbs_qp_counters::mapped_operations;
 constexpr auto kKernelCopies = &anyverbs_qp_counters::kernel_copies;
 
 Request add_one(const Endpoint& from, Remote target) {

@@ -7,8 +7,6 @@
 namespace anyverbs::test {
 namespace {
 
-constexpr uid_t kOtherUser = 54'321;
-
 TEST(Shortcuts, TheRingServesWhereKernelCopiesAreForbidden) {
   Child{[](const Line&) {
     // Root may copy whatever the target says.

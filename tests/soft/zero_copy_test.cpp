@@ -12,8 +12,6 @@
 namespace anyverbs::test {
 namespace {
 
-constexpr auto kMapped = &anyverbs_qp_counters::mapped_operations;
-
 bool is_moved(const void* address) {
   std::ifstream map{"/proc/self/maps"};
   for (std::string line; std::getline(map, line);) {

@@ -13,9 +13,7 @@ add_executable(unit_tests
 target_link_libraries(unit_tests PRIVATE anyverbs_sim GTest::gtest_main rapidcheck)
 # No optimisation, and one file: the tests run in a moment, and RapidCheck is slow to compile.
 target_compile_options(unit_tests PRIVATE -O0)
-if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)  # As for clang-tidy, which needs each file by itself.
-  set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endif()
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 add_test(NAME unit.wire_and_engine COMMAND unit_tests --gtest_brief=1)
 
 # Both layers linked into one object with no library, so that what they need is left undefined.

@@ -8,5 +8,3 @@ anyverbs_layer(netdirect USES anyverbs_catalog anyverbs_device_parts anyverbs_pr
           context_queues.cpp cq.cpp data_path.cpp description.cpp extended_poll.cpp extension.cpp
           keys.cpp listener.cpp listing.cpp providers.cpp qp.cpp qp_posting.cpp region.cpp
           rendezvous.cpp srq.cpp status.cpp switchboard.cpp table.cpp worker.cpp)
-# Windows' headers cost more than these files.
-set_target_properties(anyverbs_netdirect PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
