@@ -26,7 +26,7 @@ else()
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
   set(ON_ANYVERBS anyverbs run)
-  set(suites abi cli conformance sim soft unit cm rdmacm posix)
+  set(suites abi cli conformance sim soft unit cm rdmacm posix stress)
 endif()
 
 # Takes out of the GoogleTest filter in `variable` what this build's sanitizer or emulator cannot run.

@@ -43,6 +43,13 @@ struct anyverbs_qp_counters {
   uint64_t rnr_naks_received;
 
   uint64_t bytes_borrowed; /* Of bytes_received, copied straight from the sender's memory. */
+
+  /* Packets sent again because the measured round trip made an answer overdue. No retry is spent.
+   */
+  uint64_t loss_probes;
+  uint64_t congestion_marks; /* Packets that arrived with ECN's "congestion experienced" mark. */
+  uint64_t cnps_sent;        /* Congestion notification packets. */
+  uint64_t cnps_received;
 };
 
 /* Packets that reached no queue pair. All of a process's soft devices share these. */
@@ -53,6 +60,13 @@ struct anyverbs_device_counters {
   uint64_t forwarded;  /* Handed to the process that owns the queue pair. */
   uint64_t unsent;     /* Refused by the operating system when sending, or by a full backlog. */
   uint64_t overrun;    /* Receives, of one packet or several, that found the socket full. */
+
+  /* What ANYVERBS_FAULTS has done to packets, in both directions. */
+  uint64_t faults_lost;
+  uint64_t faults_reordered;
+  uint64_t faults_duplicated;
+  uint64_t faults_cut;        /* Lost because their connection is cut. */
+  uint64_t faults_overflowed; /* Lost because too much was being delayed already. */
 };
 
 /*

@@ -23,6 +23,10 @@ struct QpCounters {
   std::uint64_t rnr_naks_sent = 0;
   std::uint64_t rnr_naks_received = 0;
   std::uint64_t bytes_borrowed = 0;
+  std::uint64_t loss_probes = 0;
+  std::uint64_t congestion_marks = 0;
+  std::uint64_t cnps_sent = 0;
+  std::uint64_t cnps_received = 0;
 };
 
 // Running totals that let the host see what sort of work there has been.

@@ -96,6 +96,9 @@ class Link {
   // finishes. After false the packet is still to be filled.
   virtual bool finish_packet_from(const std::byte* /*source*/) { return false; }
 
+  // A link with a window has a clock, by which the engine times a few of its round trips.
+  virtual Nanoseconds now() { return 0; }
+
   // True if the peer is known to be alive and has yet to read what was sent: silence is no loss.
   virtual bool peer_is_behind() { return false; }
 

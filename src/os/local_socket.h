@@ -15,8 +15,19 @@
 namespace anyverbs::os {
 
 struct PeerIdentity {
+  static constexpr std::uint32_t kNoUser = ~0U;
+
   bool same_user = false;
-  std::uint32_t process = 0;  // Zero if it cannot be named from here.
+  std::uint32_t process = 0;     // Zero if it cannot be named from here.
+  std::uint32_t user = kNoUser;  // Only where users have numbers.
+
+  bool is_root() const { return user == 0; }
+  bool has_user_of(const PeerIdentity& other) const {
+    return user != kNoUser && user == other.user;
+  }
+  bool has_process_of(const PeerIdentity& other) const {
+    return process != 0 && process == other.process;
+  }
 };
 
 class LocalSocket {
@@ -31,6 +42,8 @@ class LocalSocket {
   static Result<LocalSocket> connect(std::string_view name);
   // What follows `prefix` in each name that has a listener. The time grows with the host's sockets.
   static Result<std::set<std::string>> names(std::string_view prefix);
+  // How many handles of all kinds this process may have open.
+  static std::size_t most_handles();
 
   LocalSocket() = default;
   explicit operator bool() const { return static_cast<bool>(handle_); }

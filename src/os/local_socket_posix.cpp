@@ -1,4 +1,5 @@
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -83,6 +84,12 @@ Result<std::set<std::string>> LocalSocket::names(std::string_view prefix) {
   return found;
 }
 
+std::size_t LocalSocket::most_handles() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
 Result<LocalSocket> LocalSocket::accept() const {
   Handle handle{syscall(SYS_accept4, fd(handle_), nullptr, nullptr, kFlags)};
   if (!handle) return last_error("a local connection could not be accepted");
@@ -93,7 +100,8 @@ PeerIdentity LocalSocket::peer() const {
   ucred peer{};
   socklen_t size = sizeof peer;
   if (getsockopt(fd(handle_), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return {};
-  return {peer.uid == geteuid() && names_one_user(peer.uid), static_cast<std::uint32_t>(peer.pid)};
+  return {peer.uid == geteuid() && names_one_user(peer.uid), static_cast<std::uint32_t>(peer.pid),
+          peer.uid};
 }
 
 bool LocalSocket::peer_has_closed() const {

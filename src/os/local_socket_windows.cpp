@@ -173,6 +173,8 @@ Result<LocalSocket> LocalSocket::accept() const {
   return LocalSocket{to_handle(std::move(connection))};
 }
 
+std::size_t LocalSocket::most_handles() { return std::size_t{1} << 24; }
+
 PeerIdentity LocalSocket::peer() const {
   const Watching held;
   return handle_ ? pipe_of(handle_).peer() : PeerIdentity{};

@@ -14,13 +14,6 @@ namespace {
 
 using std::string_view;
 
-// Includes the CR that a file written on Windows leaves behind.
-string_view trimmed(string_view text) {
-  constexpr string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
 // cmd.exe and Docker's --env-file leave the quotes of NAME="value" in the value.
 string_view unquoted(string_view text) {
   const bool is_quoted =
@@ -93,10 +86,21 @@ bool parse_providers(string_view list, Settings& into) {
   return !into.nd_providers.empty();
 }
 
+bool parse_capture(string_view path, Settings& into) {
+  into.capture = path;
+  return true;
+}
+
+std::string explain_faults(string_view list) {
+  Faults unused;
+  return parse_faults(list, unused);
+}
+
 struct Variable {
   string_view name;
   string_view accepts;
   bool (*parse)(string_view word, Settings& into);
+  std::string (*explain)(string_view word) = nullptr;  // Says more than `accepts` could.
 };
 
 constexpr string_view kPrefix = "ANYVERBS_";
@@ -121,6 +125,10 @@ constexpr Variable kVariables[] = {
      [](string_view word, Settings& into) { return parse_switch(word, into.nd_immediate); }},
     {"ANYVERBS_ND_WAIT_FOR_RECEIVE", kSwitch,
      [](string_view word, Settings& into) { return parse_switch(word, into.nd_wait_for_receive); }},
+    {"ANYVERBS_FAULTS", "",
+     [](string_view list, Settings& into) { return parse_faults(list, into.faults).empty(); },
+     explain_faults},
+    {"ANYVERBS_CAPTURE", "the path of a file", parse_capture},
 };
 
 // All mistakes are reported together, so that one round of editing mends them.
@@ -149,7 +157,9 @@ void apply(string_view assignment, Settings& into) {
   if (variable == std::end(kVariables)) {
     if (name.starts_with(kPrefix)) complain_of_name(into, name);
   } else if (!variable->parse(word, into)) {
-    complain(into, {name, "=\"", word, "\" is not valid: use ", variable->accepts});
+    complain(into, {name, "=\"", word, "\" is not valid: ",
+                    variable->explain != nullptr ? variable->explain(word)
+                                                 : "use " + std::string{variable->accepts}});
   }
 }
 

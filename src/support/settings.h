@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "support/faults.h"
 #include "support/log.h"
 
 namespace anyverbs {
@@ -25,6 +26,12 @@ struct Settings {
   std::vector<std::string> nd_providers;  // ANYVERBS_ND_PROVIDER
   bool nd_immediate = false;              // ANYVERBS_ND_IMMEDIATE
   bool nd_wait_for_receive = false;       // ANYVERBS_ND_WAIT_FOR_RECEIVE
+
+  Faults faults;        // ANYVERBS_FAULTS
+  std::string capture;  // ANYVERBS_CAPTURE
+
+  // Whether every message must go as packets, and each packet be looked at.
+  bool taps_packets() const { return faults.any() || !capture.empty(); }
 
   // Empty if all is well; otherwise names the mistyped setting and what it accepts.
   std::string error;

@@ -5,6 +5,14 @@
 
 namespace anyverbs {
 
+// Includes the CR that a file written on Windows leaves behind.
+inline constexpr std::string_view kBlanks = " \t\r\n";
+
+inline std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
 // Equal but for case. Not by tolower, which follows the program's locale.
 inline bool same_word(std::string_view left, std::string_view right) {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };

@@ -139,6 +139,53 @@ TEST(Settings, AnUnknownNameIsListedWithTheKnownOnes) {
   EXPECT_TRUE(mentions(parsed, "ANYVERBS_ZERO_COPY")) << parsed.error;
 }
 
+TEST(Faults, EverySpellingMeansTheSame) {
+  const Faults expected{
+      .loss = 0.005, .reorder = 0.01, .duplicate = 1, .delay = 2'000'000, .cut = 1000, .seed = 7};
+  for (const std::string list :
+       {"loss=0.5%,delay=2ms,reorder=1%,duplicate=100%,cut=1000,seed=7",
+        " LOSS = .5 % , Delay = 2 MS ; reorder=1.0%;duplicate=100%,,cut=1000,seed=7,\r\n",
+        "seed=7 cut=1000 loss=0.5 % delay=2000 \xC2\xB5s\treorder =1%\r\nduplicate=1e2%",
+        "\"cut=1000,seed=7,loss=0.5%,delay=0.002s,reorder=1%,duplicate=100%\""}) {
+    const Settings parsed = parse({("ANYVERBS_FAULTS=" + list).c_str()});
+    EXPECT_EQ(parsed.error, "");
+    EXPECT_EQ(parsed.faults, expected) << list;
+  }
+  EXPECT_EQ(to_text(expected), "loss=0.5%,delay=2ms,reorder=1%,duplicate=100%,cut=1000,seed=7");
+}
+
+TEST(Faults, NoneAreOnUnlessOneIsAboveZero) {
+  for (const std::string list : {"", "off", "None", "loss=0,delay=0ms,seed=3"}) {
+    const Settings parsed = parse({("ANYVERBS_FAULTS=" + list).c_str()});
+    EXPECT_EQ(parsed.error, "");
+    EXPECT_FALSE(parsed.taps_packets()) << list;
+  }
+  EXPECT_TRUE(parse({"ANYVERBS_FAULTS=cut=0"}).taps_packets());
+}
+
+TEST(Faults, WhatIsAmbiguousOrWrongIsNamed) {
+  for (const auto& [list, cause] : {std::pair{"loss=0.01", "a percentage from 0% to 100%"},
+                                    {"loss=101%", "not \"101%\""},
+                                    {"loss=-1%", "not \"-1%\""},
+                                    {"loss=nan%", "not \"nan%\""},
+                                    {"loss=0,5%", "decimals with a point"},
+                                    {"cut=1,000", "thousands with no comma"},
+                                    {"cut=1 000", "not \"1 000\""},
+                                    {"cut=18446744073709551616", "a number of messages"},
+                                    {"delay=2", "with its unit"},
+                                    {"delay=11s", "up to 10s"},
+                                    {"loss", "loss takes"},
+                                    {"loss 1%", "\"loss 1%\" is not a fault"},
+                                    {"jitter=1ms", "\"jitter=1ms\" is not a fault"},
+                                    {"off,loss=1%", "\"off\" is not a fault"},
+                                    {"loss=1%,LOSS=2%", "loss is given twice"},
+                                    {",", "name a fault"}}) {
+    const Settings parsed = parse({(std::string{"ANYVERBS_FAULTS="} + list).c_str()});
+    EXPECT_TRUE(mentions(parsed, cause)) << list << ": " << parsed.error;
+    EXPECT_FALSE(parsed.faults.any()) << list;
+  }
+}
+
 TEST(Settings, AllMistakesAreReportedAtOnce) {
   const Settings parsed = parse({"ANYVERBS_LINK=tcp", "ANYVERBS_LOG=3", "ANYVERBS_ZERO_COPY=2"});
   for (const char* text : {"auto or udp", "ANYVERBS_LOG=\"3\"", "ANYVERBS_ZERO_COPY=\"2\""}) {

@@ -6,6 +6,7 @@
 
 #include "soft/express.h"
 #include "soft/objects.h"
+#include "support/counter_names.h"
 #include "support/log.h"
 
 namespace anyverbs::soft {
@@ -137,24 +138,25 @@ anyverbs_qp_counters public_counters(const engine::QueuePair& qp) {
           .sequence_naks_received = counted.sequence_naks_received,
           .rnr_naks_sent = counted.rnr_naks_sent,
           .rnr_naks_received = counted.rnr_naks_received,
-          .bytes_borrowed = counted.bytes_borrowed};
+          .bytes_borrowed = counted.bytes_borrowed,
+          .loss_probes = counted.loss_probes,
+          .congestion_marks = counted.congestion_marks,
+          .cnps_sent = counted.cnps_sent,
+          .cnps_received = counted.cnps_received};
 }
 
 void log_counters(const engine::QueuePair& qp) {
+  if (!logs(LogLevel::kInfo)) return;
   constexpr std::array kLinks{"none", "local", "roce"};
   const anyverbs_qp_counters all = public_counters(qp);
-  log(LogLevel::kInfo,
-      "queue pair 0x%x destroyed: link=%s messages_sent=%" PRIu64 " bytes_sent=%" PRIu64
-      " messages_received=%" PRIu64 " bytes_received=%" PRIu64 " mapped_operations=%" PRIu64
-      " kernel_copies=%" PRIu64 " packets_sent=%" PRIu64 " packets_received=%" PRIu64
-      " packets_resent=%" PRIu64 " packets_duplicate=%" PRIu64 " packets_dropped=%" PRIu64
-      " ack_timeouts=%" PRIu64 " sequence_naks_sent=%" PRIu64 " sequence_naks_received=%" PRIu64
-      " rnr_naks_sent=%" PRIu64 " rnr_naks_received=%" PRIu64 " bytes_borrowed=%" PRIu64,
-      qp.number(), kLinks[all.link], all.messages_sent, all.bytes_sent, all.messages_received,
-      all.bytes_received, all.mapped_operations, all.kernel_copies, all.packets_sent,
-      all.packets_received, all.packets_resent, all.packets_duplicate, all.packets_dropped,
-      all.ack_timeouts, all.sequence_naks_sent, all.sequence_naks_received, all.rnr_naks_sent,
-      all.rnr_naks_received, all.bytes_borrowed);
+  constexpr std::size_t kLongestCounter = 48;
+  std::array<char, kLongestCounter * std::size(kQpCounters)> words;
+  char* end = words.data();
+  for (const auto& [name, field] : kQpCounters) {
+    end += std::snprintf(end, kLongestCounter, " %s=%" PRIu64, name, all.*field);
+  }
+  log(LogLevel::kInfo, "queue pair 0x%x destroyed: link=%s%s", qp.number(), kLinks[all.link],
+      words.data());
 }
 
 }  // namespace anyverbs::soft

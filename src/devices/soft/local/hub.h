@@ -68,6 +68,9 @@ class Hub {
   std::function<void()> on_caller_gone;
   // What some Passage leads to is about to go.
   std::function<void()> before_unmapping;
+  // Whether packets from the wire come to us through that process of another user.
+  std::function<bool(const os::PeerIdentity&)> holds_port;
+  std::function<bool(const IpAddress&)> is_own_address;
 
  private:
   friend class Inbound;

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "engine/link.h"
+#include "os/clock.h"
 #include "os/udp_sender.h"
 #include "soft/inbox.h"
 #include "wire/icrc.h"
@@ -29,6 +30,7 @@ class Sender {
     bool finish_packet_from(const std::byte* source) override {
       return sender_.finish_packet_from(source);
     }
+    engine::Nanoseconds now() override { return os::now(); }
 
    private:
     Sender& sender_;

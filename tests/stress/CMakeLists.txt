@@ -1,0 +1,1 @@
+# Kills, stops, floods and the soak.
