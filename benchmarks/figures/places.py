@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rig.guest import Guest
 from rig.namespace import Namespace
-from rig.network import Network
+from rig.network import ROCE_PORT, Network
 from rig.ports import is_listening
 from rig.process import Process, RigError, wait_until
 
@@ -88,6 +88,21 @@ class Lab(ExitStack):
     def guest(self) -> Place:
         guest = Guest(self.enter_context(Network()))
         return Place(guest, guest)
+
+    def two_hosts_losing(self, per_thousand: int) -> Place:
+        """A new pair, on which each packet of a GSO send travels, and is lost, alone."""
+        place = self._veth_pair(mtu=9000)
+        for host in (place.client, place.server):
+            assert isinstance(host, Host)
+            host.namespace.ip("link set eth0 gso_max_segs 1")
+            host.namespace.run(
+                "nft",
+                "add table inet loss;"
+                "add chain inet loss cable { type filter hook input priority 0; };"
+                f"add rule inet loss cable udp dport {ROCE_PORT} "
+                f"numgen random mod 1000 < {per_thousand} drop",
+            )
+        return place
 
     # With no bridge between them, whose cost would hide part of ours.
     def _veth_pair(self, mtu: int) -> Place:

@@ -106,6 +106,17 @@ _SCALE: tuple[tuple[str, str, str, Goals], ...] = (
 _SCALE_EFFORT = {"connect-verbs": 3.0, "connect-rdmacm": 1.0}
 
 
+def _loss(lab: Lab, per_thousand: int, goal: float) -> Row:
+    def run_round() -> list[float]:
+        launch = (lab.program("anyverbs"), "run", "ib_write_bw")
+        places = (lab.two_hosts_losing(each) for each in (per_thousand, 0))
+        return [tools.perftest(place, _bandwidth(5000), *launch) for place in places]
+
+    percent = f"{per_thousand / 10:g}"
+    title = f"WRITE bandwidth, 64 KiB, {percent}% lost"
+    return Row(f"loss-{percent}", title, BANDWIDTH, {"no loss": goal}, run_round)
+
+
 def _direct(lab: Lab) -> Iterator[Row]:
     def count() -> list[float]:
         programs = ("write-instructions-direct-soft", "write-instructions")
@@ -161,6 +172,7 @@ def tables(lab: Lab) -> dict[str, list[Row]]:
     return {
         "one-host": [_perftest(lab, *each) for each in _ONE_HOST],
         "two-hosts": [_perftest(lab, *each) for each in _TWO_HOSTS],
+        "loss": [_loss(lab, 1, 0.5), _loss(lab, 10, 0.2)],
         "direct": list(_direct(lab)),
         "icrc": [_icrc(lab, kib) for kib in (1, 4)],
         "scale-local": list(_scale(lab, "local")),

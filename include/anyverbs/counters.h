@@ -44,9 +44,7 @@ struct anyverbs_qp_counters {
 
   uint64_t bytes_borrowed; /* Of bytes_received, copied straight from the sender's memory. */
 
-  /* Packets sent again because the measured round trip made an answer overdue. No retry is spent.
-   */
-  uint64_t loss_probes;
+  uint64_t loss_probes;      /* Times that an answer was overdue by the measured round trip. */
   uint64_t congestion_marks; /* Packets that arrived with ECN's "congestion experienced" mark. */
   uint64_t cnps_sent;        /* Congestion notification packets. */
   uint64_t cnps_received;

@@ -55,12 +55,13 @@ bool Requester::goes_in_batches(const Send& send, std::uint32_t index) const {
 
 // A batch starts only when there is room for all of it.
 bool Requester::admit_to_batch(Send& send, std::uint32_t index) {
-  const std::uint32_t room = batch_left_ != 0 ? batch_left_ : batch_packets_;
+  const std::uint32_t cost = cost_per_packet(send);
+  const std::uint32_t room = std::min(batch_left_ != 0 ? batch_left_ : batch_packets_,
+                                      qp_.attributes_.link->window_.longest_burst(cost));
   if (send.fetches() && fetches_out_ != 0 && fetches_out_ + room > qp_.attributes_.max_reads_out) {
     return false;
   }
   const std::uint32_t packets = send.fetches() ? 1 : std::min(room, send.packets - index);
-  const std::uint32_t cost = cost_per_packet(send);
   if (!enter_window(send, packets * cost, room * cost)) return false;
   batch_left_ = room - packets;
   burst_left_ = packets;

@@ -85,6 +85,7 @@ class Link {
   Link& operator=(const Link&) = delete;
 
   const Traits& traits() const { return traits_; }
+  const Window& window() const { return window_; }
   bool has_waiters() const { return !room_waiters_.empty() || !window_waiters_.empty(); }
 
   // Starts a packet and returns where its payload goes, or null if the link is full. The packet is
@@ -96,7 +97,8 @@ class Link {
   // finishes. After false the packet is still to be filled.
   virtual bool finish_packet_from(const std::byte* /*source*/) { return false; }
 
-  // A link with a window has a clock, by which the engine times a few of its round trips.
+  // A link with a window has a clock, by which the engine times a few of its round trips. Any other
+  // says zero.
   virtual Nanoseconds now() { return 0; }
 
   // True if the peer is known to be alive and has yet to read what was sent: silence is no loss.

@@ -31,7 +31,7 @@ bool is_bare(const Send& send) { return !send.has_immediate && !send.solicited &
 bool Requester::may_lend(const Send& send, std::uint32_t index) {
   if (!is_lendable(send) ||
       send.length - index * qp_.mtu_ < qp_.attributes_.link->traits().shortest_loan ||
-      qp_.transport() != wire::Transport::kRc || next_psn_ != sent_psn_ || probing_ ||
+      qp_.transport() != wire::Transport::kRc || next_psn_ != sent_psn_ || one_at_a_time_ ||
       !qp_.attributes_.link->takes_loans()) {
     return false;
   }

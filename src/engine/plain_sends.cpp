@@ -18,7 +18,7 @@ namespace anyverbs::engine {
     ++activity_.steps;
     return true;
   };
-  if (bytes.empty()) return false;
+  if (bytes.empty() || (route != nullptr && route->met_congestion())) return false;
   if (bytes[0] == std::byte{kPlainSend.bits()}) {
     return receive_as(kPlainSend, [](QueuePair& qp, const wire::Packet& packet) {
       return qp.responder_.on_plain_send(packet);
@@ -68,10 +68,8 @@ bool Requester::on_plain_ack(wire::Psn psn) {
     unanswered_psn_ = unanswered_psn_ + 1;
     succeed();
   }
-  if (cost != 0) {
-    qp_.attributes_.link->window_.note_answer();
-    qp_.attributes_.link->window_.release(share_, cost);
-  }
+  if (cost != 0)
+    qp_.attributes_.link->window_.release_answered(share_, cost, packet_cost(qp_.mtu_));
   if (queue_.head() != oldest) note_progress();
   if (left != 0) return false;
   if (next_ != queue_.tail()) qp_.engine_.make_ready(qp_);

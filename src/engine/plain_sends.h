@@ -26,7 +26,7 @@ inline void copy_inline_data(std::byte* to, const std::byte* from, std::uint32_t
 template <class ItsLink>
 bool Requester::send_at_once(const SendRequest& request, const Segment& data, ItsLink& link) {
   const QpAttributes& attributes = qp_.attributes_;
-  if (next_ != queue_.tail() || probing_ || queue_.full() || data.length - 1 >= qp_.mtu_ ||
+  if (next_ != queue_.tail() || one_at_a_time_ || queue_.full() || data.length - 1 >= qp_.mtu_ ||
       qp_.ready_.linked() || link.congested_.linked()) {
     return false;
   }
@@ -43,7 +43,7 @@ bool Requester::send_at_once(const SendRequest& request, const Segment& data, It
 
   const wire::Psn psn = next_psn_;
   std::byte* const payload = link.start_packet(
-      attributes.route,
+      qp_.route_,
       {.opcode = kPlainSend,
        .solicited = request.solicited,
        .ack_request = true,
@@ -64,7 +64,10 @@ bool Requester::send_at_once(const SendRequest& request, const Segment& data, It
   send.first_psn = psn;
   send.packets = 1;
   send.charge = cost;
-  if (cost != 0) link.window_.charge(share_, cost);
+  if (cost != 0) {
+    link.window_.charge(share_, cost);
+    time_answer_to(psn, link);
+  }
   if (!awaits_answer()) restart_timer();
   next_psn_ = sent_psn_ = psn + 1;
   ++next_;
@@ -80,7 +83,7 @@ void Responder::send_held_ack(ItsLink& link) {
                             .destination_qp = qp_.attributes_.remote_qp,
                             .psn = expected_psn_ - 1,
                             .msn = message_count_};
-  if (link.start_packet(qp_.attributes_.route, header, 0) == nullptr) {
+  if (link.start_packet(qp_.route_, header, 0) == nullptr) {
     qp_.engine_.make_ready(qp_);
     return;
   }

@@ -56,6 +56,9 @@ Status QueuePair::modify(const QpChange& change) {
     const std::uint32_t link_mtu =
         next->link == nullptr ? setup_.datagram_mtu : next->link->traits().packet_payload;
     mtu_ = link_mtu != 0 ? link_mtu : next->path_mtu;
+    route_ = next->route;
+    // Only what has a window can slow down when it is marked.
+    route_.set_ecn_capable(congestion_window() != 0);
     responder_.start();
   }
   if (previous == QpState::kReadyToReceive && next->state == QpState::kReadyToSend) {
@@ -70,6 +73,16 @@ Status QueuePair::modify(const QpChange& change) {
   draining_ = previous == QpState::kReadyToSend && next->state == QpState::kDraining;
   check_drained();
   return {};
+}
+
+std::uint32_t QueuePair::congestion_window() const {
+  if (!reliable() || attributes_.link == nullptr || attributes_.link->window().size() == 0)
+    return 0;
+  return std::max(attributes_.link->window().size() / packet_cost(mtu_), 1U) * mtu_;
+}
+
+Nanoseconds QueuePair::round_trip() const {
+  return congestion_window() == 0 ? 0 : attributes_.link->window().round_trip().smoothed();
 }
 
 void QueuePair::check_drained() {
@@ -174,7 +187,8 @@ void QueuePair::complete_for_host(std::uint64_t id, Completed what, std::uint32_
 
 Reason QueuePair::check_origin(const wire::Header& header, const wire::Route* route) const {
   if (!receives()) return {"it is not ready to receive"};
-  if (header.opcode.transport() != transport()) {
+  if (header.opcode.transport() != transport() &&
+      header.opcode != wire::Opcode::congestion_notice()) {
     return {"opcode 0x%llx is for another type of queue pair", header.opcode.bits()};
   }
   // We are a full member of the default partition, so either kind of member matches.
@@ -200,7 +214,16 @@ Reason QueuePair::check_origin(const wire::Header& header, const wire::Route* ro
   ++counters_.packets_received;
   if (const Reason refused = check_origin(packet.header, route); failed(refused)) {
     drop(refused);
-  } else if (packet.header.opcode.is_response()) {
+    return;
+  }
+  if (packet.header.opcode == wire::Opcode::congestion_notice()) [[unlikely]] {
+    on_congestion_notice();
+    return;
+  }
+  if (route != nullptr && route->met_congestion()) [[unlikely]]
+    on_congestion_mark(packet.header.opcode);
+
+  if (packet.header.opcode.is_response()) {
     requester_.on_response(packet);
   } else if (transport() == Transport::kUd) {
     responder_.on_datagram(packet, *route);
@@ -238,8 +261,7 @@ void QueuePair::count_step(std::uint32_t packets) {
 std::byte* QueuePair::start_packet(wire::Header& header, std::uint32_t payload_bytes) {
   header.opcode = header.opcode.on(transport());
   header.destination_qp = attributes_.remote_qp;
-  std::byte* const payload =
-      attributes_.link->start_packet(attributes_.route, header, payload_bytes);
+  std::byte* const payload = attributes_.link->start_packet(route_, header, payload_bytes);
   if (payload == nullptr) engine_.wait_for_room(*attributes_.link, *this);
   return payload;
 }

@@ -48,6 +48,10 @@ class QueuePair {
   const QpCounters& counters() const { return counters_; }
   wire::Psn next_send_psn() const { return requester_.next_new_psn(); }
   wire::Psn next_receive_psn() const { return responder_.expected_psn(); }
+  // What may be in flight to the peer's host, in bytes of payload, and how long an answer takes.
+  // Zero where they do not apply, or are not known yet.
+  std::uint32_t congestion_window() const;
+  Nanoseconds round_trip() const;
   bool receives() const {
     return attributes_.state >= QpState::kReadyToReceive && attributes_.state != QpState::kError;
   }
@@ -112,6 +116,10 @@ class QueuePair {
   Reason check_origin(const wire::Header& header, const wire::Route* route) const;
   void on_timer() { requester_.on_timer(); }
 
+  // congestion_notices.cpp
+  void on_congestion_mark(wire::Opcode opcode);
+  void on_congestion_notice();
+
   // One turn at sending, of bounded length.
   void transmit();
   bool sent_this_turn() const { return turn_left_ != kTurnPackets; }
@@ -135,6 +143,7 @@ class QueuePair {
   Engine& engine_;
   QpSetup setup_;
   QpAttributes attributes_;
+  wire::Route route_;  // As in the attributes, but for ECN.
   const bool reliable_;
   bool draining_ = false;
   std::uint32_t serial_ = 0;  // Unlike the number, it does not come round again soon.
@@ -143,6 +152,7 @@ class QueuePair {
   bool entered_window_ = false;  // In this turn.
   bool established_ = false;
   bool lost_completion_ = false;
+  Nanoseconds next_notice_at_ = 0;
   Hook<QueuePair> ready_{this};
   Hook<QueuePair> waiting_for_room_{this};
   Hook<QueuePair> waiting_for_window_{this};

@@ -3,7 +3,8 @@
 //
 // A message goes in bursts of at most 64 KiB, cut at fixed offsets. A burst enters the send window
 // whole and ends by asking for an ACK. A READ asks for one burst at a time, since nothing else
-// would hold its responder back. batches.cpp cuts a stream of messages otherwise.
+// would hold its responder back. batches.cpp cuts a stream of messages otherwise, and a window that
+// congestion has reduced makes all of them shorter.
 #pragma once
 
 #include <cstdint>
@@ -44,6 +45,7 @@ class Requester {
   void transmit();
   void on_response(const wire::Packet& packet);
   void on_timer();
+  void note_congestion();
 
   // plain_sends.h and .cpp
   template <class ItsLink>
@@ -56,14 +58,18 @@ class Requester {
   void give_psns(Send& send) const;
   bool change_key(const Send& send);
   bool admit_burst(Send& send, std::uint32_t index);
+  bool fit_read_to_window(Send& send, std::uint32_t index);
   bool enter_window(Send& send, std::uint32_t cost, std::uint32_t room_wanted);
+  wire::Header data_header(const Send& send, std::uint32_t index, std::uint32_t bytes) const;
   bool send_data(Send& send, std::uint32_t index);
   bool send_fetch(Send& send, std::uint32_t index);
   bool send_datagram(Send& send);
-  bool fill_and_finish(Link& link, std::byte* payload, std::uint32_t offset, std::uint32_t bytes);
+  Reason fill_and_finish(Link& link, std::uint32_t position, std::uint32_t offset,
+                         std::span<std::byte> payload);
+  bool finish_next(Link& link, std::uint32_t offset, std::span<std::byte> payload);
   void note_sent(const Send& send, std::uint32_t packets);
   bool fail_in_turn(Outcome outcome, const Reason& reason);
-  std::uint32_t rest_of_burst(const Send& send, std::uint32_t index) const;
+  static std::uint32_t rest_of_burst(const Send& send, std::uint32_t index);
   std::uint32_t cost_per_packet(const Send& send) const;
   Transfer local_memory(std::uint32_t position, std::uint32_t offset, Access access) const;
 
@@ -86,6 +92,13 @@ class Requester {
   bool lend(Send& send, std::uint32_t index);
   void pause_lending();
 
+  // tail_loss.cpp
+  void time_answer_to(wire::Psn psn, Link& link);
+  void learn_from_answer();
+  void on_overdue();
+  void send_probe();
+  void repeat(wire::Psn psn);
+
   // requester_responses.cpp
   void on_ack(const wire::Header& header);
   void on_not_ready(const wire::Header& header);
@@ -94,9 +107,11 @@ class Requester {
   bool acknowledge_before(wire::Psn psn);
   void advance(std::uint32_t packets);
   void note_progress();
-  void release(Send& send, std::uint32_t cost);
+  void note_loss();
   void recover_lost_response();
   void rewind();
+  void start_again_with_one();
+  std::uint32_t position_of(wire::Psn psn) const;
   void restart_timer();
   void succeed();
   void fail(std::uint32_t position, Outcome outcome, const Reason& reason);
@@ -131,11 +146,16 @@ class Requester {
 
   Timer timer_;
   Nanoseconds ack_timeout_ = 0;
+  Nanoseconds timeout_left_ = 0;  // When the timer was started.
+  Nanoseconds timed_at_ = 0;      // When timed_psn_ was sent; zero if no packet is being timed.
+  Nanoseconds probed_at_ = 0;     // When silence last made us repeat; zero after progress.
+  wire::Psn timed_psn_;
+  bool probe_due_ = false;
   std::uint8_t retries_left_ = 0;
   std::uint8_t rnr_retries_left_ = 0;
   bool waiting_for_receiver_ = false;  // The timer runs for an RNR NAK.
-  bool probing_ = false;     // The peer may not be listening: one packet, until it answers.
-  bool recovering_ = false;  // A lost response has been asked for again.
+  bool one_at_a_time_ = false;  // The peer may not be listening: one packet, until it answers.
+  bool recovering_ = false;     // A lost response has been asked for again.
 };
 
 }  // namespace anyverbs::engine

@@ -46,6 +46,7 @@ void Requester::on_ack(const wire::Header& header) {
     // This spends no retry: the timer runs on unless the NAK also brought progress.
     ++qp_.counters_.sequence_naks_received;
     acknowledge_before(header.psn);
+    note_loss();
     rewind();
     pause_lending();
   } else {
@@ -68,14 +69,20 @@ void Requester::on_not_ready(const wire::Header& header) {
   if (rnr_retries_left_ != kRetryForEver) --rnr_retries_left_;
   retries_left_ = qp_.attributes_.retries;
   rewind();
-  probing_ = waiting_for_receiver_ = true;
+  one_at_a_time_ = waiting_for_receiver_ = true;
   qp_.engine_.timers_.start(timer_, wire::not_ready_nanoseconds(header.syndrome));
+}
+
+// `psn` is unanswered.
+std::uint32_t Requester::position_of(Psn psn) const {
+  std::uint32_t position = queue_.head();
+  while (psn.since(queue_[position].first_psn) >= queue_[position].packets) ++position;
+  return position;
 }
 
 void Requester::on_refusal(const wire::Header& header) {
   acknowledge_before(header.psn);
-  std::uint32_t position = queue_.head();
-  while (header.psn.since(queue_[position].first_psn) >= queue_[position].packets) ++position;
+  const std::uint32_t position = position_of(header.psn);
   const Send& send = queue_[position];
 
   switch (header.syndrome) {
@@ -158,9 +165,11 @@ void Requester::advance(std::uint32_t packets) {
   unanswered_psn_ = unanswered_psn_ + packets;
   const bool finished = unanswered_psn_ == send.first_psn + send.packets;
   if (send.charge != 0) {
-    qp_.attributes_.link->window_.note_answer();
-    release(send, finished || overtakes ? send.charge
-                                        : std::min(send.charge, packets * cost_per_packet(send)));
+    const std::uint32_t cost = finished || overtakes
+                                   ? send.charge
+                                   : std::min(send.charge, packets * cost_per_packet(send));
+    send.charge -= cost;
+    qp_.attributes_.link->window_.release_answered(share_, cost, packet_cost(qp_.mtu_));
   }
   if (overtakes) {
     next_psn_ = unanswered_psn_;
@@ -177,45 +186,74 @@ void Requester::advance(std::uint32_t packets) {
 void Requester::note_progress() {
   retries_left_ = qp_.attributes_.retries;
   rnr_retries_left_ = qp_.attributes_.rnr_retries;
-  waiting_for_receiver_ = probing_ = recovering_ = false;
+  waiting_for_receiver_ = one_at_a_time_ = recovering_ = false;
+  if (timed_at_ != 0 || probed_at_ != 0) learn_from_answer();
   if (awaits_answer()) restart_timer();
 }
 
-void Requester::release(Send& send, std::uint32_t cost) {
-  send.charge -= cost;
-  qp_.attributes_.link->window_.release(share_, cost);
+// A report that finds nothing in flight is of a loss that has been dealt with.
+void Requester::note_loss() {
+  if (next_psn_ != unanswered_psn_) qp_.attributes_.link->window_.note_loss(packet_cost(qp_.mtu_));
+}
+
+void Requester::note_congestion() {
+  qp_.attributes_.link->window_.note_congestion(packet_cost(qp_.mtu_));
 }
 
 // Every response behind the lost one reports the same loss, so only the first counts.
 void Requester::recover_lost_response() {
-  if (!std::exchange(recovering_, true)) rewind();
+  if (std::exchange(recovering_, true)) return;
+  note_loss();
+  rewind();
 }
 
 void Requester::rewind() {
   for (std::uint32_t position = queue_.head(); position != queue_.tail(); ++position) {
     Send& send = queue_[position];
-    if (send.charge != 0) release(send, send.charge);
+    if (send.charge != 0)
+      qp_.attributes_.link->window_.release(share_, std::exchange(send.charge, 0));
     if (position == next_) break;
   }
   next_ = queue_.head();
   next_psn_ = unanswered_psn_;
   burst_left_ = fetches_out_ = 0;
+  timed_at_ = 0;
+  probe_due_ = false;
+}
+
+void Requester::start_again_with_one() {
+  rewind();
+  one_at_a_time_ = true;
+  recovering_ = false;
+  qp_.engine_.make_ready(qp_);
 }
 
 void Requester::restart_timer() {
-  if (ack_timeout_ != 0) qp_.engine_.timers_.start(timer_, ack_timeout_);
+  if (ack_timeout_ == 0) return;
+  timeout_left_ = ack_timeout_;
+  qp_.engine_.timers_.start(
+      timer_, std::min(ack_timeout_, qp_.attributes_.link->window_.round_trip().overdue_after()));
 }
 
 void Requester::on_timer() {
   if (!awaits_answer()) return;
-  restart_timer();
   if (std::exchange(waiting_for_receiver_, false)) {
+    restart_timer();
     qp_.engine_.make_ready(qp_);
     return;
   }
+  if (ack_timeout_ == 0) return;
+  timeout_left_ -= std::min(timer_.delay(), timeout_left_);
+  const bool timed_out = timeout_left_ == 0;
+  if (timed_out) timeout_left_ = ack_timeout_;
+  qp_.engine_.timers_.start(timer_,
+                            timed_out ? ack_timeout_ : std::min(2 * timer_.delay(), timeout_left_));
   // Neither a repeat that still waits for its turn nor an unread packet has been lost.
-  if (ack_timeout_ == 0 || next_psn_ == unanswered_psn_ || qp_.attributes_.link->peer_is_behind())
+  if (next_psn_ == unanswered_psn_ || qp_.attributes_.link->peer_is_behind()) return;
+  if (!timed_out) {
+    on_overdue();
     return;
+  }
 
   ++qp_.counters_.ack_timeouts;
   if (retries_left_ == 0) {
@@ -226,10 +264,8 @@ void Requester::on_timer() {
     return;
   }
   --retries_left_;
-  rewind();
-  probing_ = true;
-  recovering_ = false;
-  qp_.engine_.make_ready(qp_);
+  probed_at_ = qp_.attributes_.link->now();
+  start_again_with_one();
 }
 
 void Requester::succeed() {
@@ -276,7 +312,8 @@ void Requester::reset() {
   while (!queue_.empty()) queue_.pop();
   next_ = queue_.head();
   shortcut_offset_ = 0;
-  waiting_for_receiver_ = probing_ = recovering_ = false;
+  waiting_for_receiver_ = one_at_a_time_ = recovering_ = false;
+  probed_at_ = 0;
   qp_.engine_.timers_.stop(timer_);
 }
 

@@ -1,4 +1,6 @@
 // From the send queue to packets.
+#include <bit>
+
 #include "engine/limits.h"
 #include "engine/queue_pair.h"
 #include "engine/requester.h"
@@ -48,6 +50,8 @@ void Requester::retune() {
 }
 
 void Requester::transmit() {
+  if (probe_due_) [[unlikely]]
+    send_probe();
   if (burst_left_ == 0) batch_left_ = 0;
   while (next_ != queue_.tail() && !waiting_for_receiver_ && qp_.turn_continues()) {
     Send& send = queue_[next_];
@@ -111,17 +115,18 @@ bool Requester::begin(Send& send) {
   }
   give_psns(send);
   send.in_pieces = may_go_in_pieces(send);
+  if (send.in_pieces) send.burst = 1;
   return true;
 }
 
 void Requester::give_psns(Send& send) const {
   send.first_psn = next_psn_;
+  send.burst = static_cast<std::uint8_t>(burst_packets_);
   send.packets = send.length <= qp_.mtu_ ? 1 : (send.length - 1) / qp_.mtu_ + 1;
 }
 
-std::uint32_t Requester::rest_of_burst(const Send& send, std::uint32_t index) const {
-  if (send.in_pieces) return 1;
-  return std::min(burst_packets_ - (index & (burst_packets_ - 1)), send.packets - index);
+std::uint32_t Requester::rest_of_burst(const Send& send, std::uint32_t index) {
+  return std::min(send.burst - (index & (send.burst - 1U)), send.packets - index);
 }
 
 std::uint32_t Requester::cost_per_packet(const Send& send) const {
@@ -129,22 +134,36 @@ std::uint32_t Requester::cost_per_packet(const Send& send) const {
 }
 
 bool Requester::admit_burst(Send& send, std::uint32_t index) {
-  if (probing_ && next_psn_ != unanswered_psn_) return false;
+  if (one_at_a_time_ && next_psn_ != unanswered_psn_) return false;
   if (send.fetches() && fetches_out_ >= std::max<std::uint32_t>(qp_.attributes_.max_reads_out, 1))
     return false;
 
-  if (!probing_ && goes_in_batches(send, index)) return admit_to_batch(send, index);
+  if (!one_at_a_time_ && goes_in_batches(send, index)) return admit_to_batch(send, index);
 
   Link& link = *qp_.attributes_.link;
-  const std::uint32_t packets = probing_ && !send.fetches() ? 1 : rest_of_burst(send, index);
-  if (link.traits().window_bytes != 0 && qp_.reliable()) {
-    const std::uint32_t cost = packets * cost_per_packet(send);
-    if (!enter_window(send, cost, cost)) return false;
+  const bool windowed = link.traits().window_bytes != 0 && qp_.reliable();
+  if (windowed && send.fetches() && !fit_read_to_window(send, index)) return false;
+  std::uint32_t packets = one_at_a_time_ && !send.fetches() ? 1 : rest_of_burst(send, index);
+  if (windowed) {
+    const std::uint32_t each = cost_per_packet(send);
+    if (!send.fetches()) packets = std::min(packets, link.window_.longest_burst(each));
+    if (!enter_window(send, packets * each, packets * each)) return false;
   } else if (!qp_.engine_.has_turn(link, link.room_waiters_)) {
     qp_.engine_.wait_for_room(link, qp_);
     return false;
   }
   burst_left_ = packets;
+  return true;
+}
+
+// A repeat must ask for the rest of just what was asked for before, so a READ's bursts change their
+// length only while none is unanswered. False if it is worth waiting for that.
+bool Requester::fit_read_to_window(Send& send, std::uint32_t index) {
+  if (send.in_pieces || send.packets == 1 || next_psn_ != sent_psn_) return true;
+  const std::uint32_t fitting = std::bit_floor(
+      std::min(qp_.attributes_.link->window_.longest_burst(cost_per_packet(send)), burst_packets_));
+  if (index != 0 && awaits_answer()) return fitting < 4U * send.burst;
+  send.burst = static_cast<std::uint8_t>(fitting);
   return true;
 }
 
@@ -167,48 +186,56 @@ Transfer Requester::local_memory(std::uint32_t position, std::uint32_t offset,
   return {queue_.segments(position), offset, qp_.setup_.domain, access};
 }
 
-bool Requester::fill_and_finish(Link& link, std::byte* payload, std::uint32_t offset,
-                                std::uint32_t bytes) {
-  if (queue_[next_].is_inline) {
-    std::memcpy(payload, queue_.inline_data(next_) + offset, bytes);
-    qp_.finish_packet(link);
-    return true;
+Reason Requester::fill_and_finish(Link& link, std::uint32_t position, std::uint32_t offset,
+                                  std::span<std::byte> payload) {
+  if (!queue_[position].is_inline) {
+    return qp_.finish_packet_from(link, local_memory(position, offset, kLocalRead), payload);
   }
-  const Reason refused =
-      qp_.finish_packet_from(link, local_memory(next_, offset, kLocalRead), {payload, bytes});
+  std::memcpy(payload.data(), queue_.inline_data(position) + offset, payload.size());
+  qp_.finish_packet(link);
+  return {};
+}
+
+bool Requester::finish_next(Link& link, std::uint32_t offset, std::span<std::byte> payload) {
+  const Reason refused = fill_and_finish(link, next_, offset, payload);
   return !failed(refused) || fail_in_turn(Outcome::kLocalProtectionError, refused);
+}
+
+wire::Header Requester::data_header(const Send& send, std::uint32_t index,
+                                    std::uint32_t bytes) const {
+  const bool last = index + 1 == send.packets;
+  const bool consumes_receive = send.operation == Operation::kSend || send.has_immediate;
+  const bool local = qp_.attributes_.link->traits().local;
+  wire::Header header{
+      .opcode =
+          last && send.keying == Keying::kInvalidateAtPeer
+              ? Opcode::send_with_invalidate(index == 0)
+              : Opcode::data(qp_.transport(), send.operation, index == 0, last, send.has_immediate),
+      .solicited = send.solicited && last && consumes_receive,
+      .psn = send.first_psn + index,
+      .rkey = send.remote_key,
+      .length = send.length,
+      .address = send.remote_address,
+      .immediate = send.immediate,
+      .srq = send.remote_qp,
+      .path_mtu = static_cast<std::uint8_t>(local ? qp_.attributes_.path_mtu / 256 : 0)};
+  if (send.in_pieces) {
+    header.opcode = Opcode::data(qp_.transport(), Operation::kWrite, true, true, false);
+    header.address += std::uint64_t{index} * qp_.mtu_;
+    header.length = bytes;
+  }
+  return header;
 }
 
 bool Requester::send_data(Send& send, std::uint32_t index) {
   const std::uint32_t offset = index * qp_.mtu_;
   const std::uint32_t bytes = std::min(qp_.mtu_, send.length - offset);
-  const bool last = index + 1 == send.packets;
-  const bool consumes_receive = send.operation == Operation::kSend || send.has_immediate;
   Link& link = *qp_.attributes_.link;
+  wire::Header header = data_header(send, index, bytes);
   // A link without a window can fill up and stop a burst anywhere.
-  const bool may_pause = burst_left_ == 1 || link.traits().window_bytes == 0;
-
-  wire::Header header{.opcode = last && send.keying == Keying::kInvalidateAtPeer
-                                    ? Opcode::send_with_invalidate(index == 0)
-                                    : Opcode::data(qp_.transport(), send.operation, index == 0,
-                                                   last, send.has_immediate),
-                      .solicited = send.solicited && last && consumes_receive,
-                      .ack_request = may_pause && qp_.reliable(),
-                      .psn = next_psn_,
-                      .rkey = send.remote_key,
-                      .length = send.length,
-                      .address = send.remote_address,
-                      .immediate = send.immediate,
-                      .srq = send.remote_qp,
-                      .path_mtu = static_cast<std::uint8_t>(
-                          link.traits().local ? qp_.attributes_.path_mtu / 256 : 0)};
-  if (send.in_pieces) {
-    header.opcode = Opcode::data(qp_.transport(), Operation::kWrite, true, true, false);
-    header.address += offset;
-    header.length = bytes;
-  }
+  header.ack_request = (burst_left_ == 1 || link.traits().window_bytes == 0) && qp_.reliable();
   std::byte* const payload = qp_.start_packet(header, bytes);
-  if (payload == nullptr || !fill_and_finish(link, payload, offset, bytes)) return false;
+  if (payload == nullptr || !finish_next(link, offset, {payload, bytes})) return false;
   --burst_left_;
   note_sent(send, 1);
   return true;
@@ -249,7 +276,7 @@ bool Requester::send_datagram(Send& send) {
   std::byte* const payload =
       link == nullptr ? nullptr : link->start_packet(destination.route, header, send.length);
   if (payload != nullptr) {
-    if (!fill_and_finish(*link, payload, 0, send.length)) return false;
+    if (!finish_next(*link, 0, {payload, send.length})) return false;
     link->stalled_ = false;
   } else if (link != nullptr && !link->stalled_) {
     qp_.engine_.wait_for_room(*link, qp_);
@@ -263,10 +290,12 @@ bool Requester::send_datagram(Send& send) {
 
 void Requester::note_sent(const Send& send, std::uint32_t packets) {
   if (qp_.reliable() && !awaits_answer()) restart_timer();
-  const bool repeat = next_psn_ != sent_psn_;
+  const bool again = next_psn_ != sent_psn_;
+  if (send.charge != 0 && burst_left_ == 0 && !again)
+    time_answer_to(next_psn_, *qp_.attributes_.link);
   next_psn_ = next_psn_ + packets;
-  if (repeat) ++qp_.counters_.packets_resent;
-  if (!repeat || next_psn_.ahead_of(sent_psn_) > 0) sent_psn_ = next_psn_;
+  if (again) ++qp_.counters_.packets_resent;
+  if (!again || next_psn_.ahead_of(sent_psn_) > 0) sent_psn_ = next_psn_;
 
   const bool last = next_psn_ == send.first_psn + send.packets;
   if (last) ++next_;

@@ -296,6 +296,7 @@ bool Responder::execute_fetch(const wire::Header& header) {
 // A repeat may be stale, so one that cannot be answered is dropped and breaks nothing.
 void Responder::on_duplicate(const wire::Header& header) {
   ++qp_.counters_.packets_duplicate;
+  if (holds_ack()) note_held_in_vain();  // The requester has tired of waiting for it.
   const Operation operation = header.opcode.operation();
   if (header.opcode.traits().carries_payload) {
     acknowledge(false);

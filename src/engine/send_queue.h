@@ -69,6 +69,7 @@ struct Send : SendRequest {
 
   // The requester's notes.
   bool in_pieces = false;  // Each packet is a message of its own.
+  std::uint8_t burst = 1;  // Its bursts end at multiples of this many packets, a power of two.
   wire::Psn first_psn;
   std::uint32_t packets = 0;  // PSNs that it takes up; zero until it has them.
   std::uint32_t charge = 0;   // Its share of the send window.
@@ -93,6 +94,7 @@ struct Send : SendRequest {
     segment_count = segments;
     failure = Outcome::kFlushed;
     in_pieces = false;
+    burst = 1;
     packets = charge = 0;
   }
 };

@@ -18,6 +18,7 @@ class Timer {
  public:
   explicit Timer(QueuePair& owner) : owner_{owner} {}
   QueuePair& owner() const { return owner_; }
+  Nanoseconds delay() const { return delay_; }  // As last started.
 
  private:
   friend class Timers;

@@ -58,6 +58,7 @@ class UdpSender {
   std::uint8_t first_id_ = 0;
   std::uint8_t id_step_ = 0;
   mutable std::uint8_t unicast_hop_limit_ = 0;  // What the socket is set to.
+  mutable std::uint8_t traffic_class_ = 0;
 };
 
 }  // namespace anyverbs::os

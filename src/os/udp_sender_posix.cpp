@@ -67,7 +67,7 @@ UdpSender::Sent UdpSender::send(const Target& target, std::span<const std::byte>
                                 std::uint32_t segment_bytes) const {
   SocketAddress address{target.address, target.port, target.scope};
   iovec data{const_cast<std::byte*>(bytes.data()), bytes.size()};
-  alignas(cmsghdr) std::array<std::byte, 3 * CMSG_SPACE(sizeof(int))> options{};
+  alignas(cmsghdr) std::array<std::byte, 2 * CMSG_SPACE(sizeof(int))> options{};
   msghdr header{.msg_name = &address,
                 .msg_namelen = address.size(),
                 .msg_iov = &data,
@@ -76,17 +76,19 @@ UdpSender::Sent UdpSender::send(const Target& target, std::span<const std::byte>
 
   const bool v4 = address.is_v4();
   const int level = v4 ? IPPROTO_IP : IPPROTO_IPV6;
+  // These two hardly ever change, and as an option of each send either costs a twentieth of the
+  // latency.
+  if (std::exchange(traffic_class_, target.traffic_class) != target.traffic_class) {
+    const int traffic_class = target.traffic_class;
+    setsockopt(fd(socket_), level, v4 ? IP_TOS : IPV6_TCLASS, &traffic_class, sizeof traffic_class);
+  }
   if (!target.address.is_multicast()) {
-    // It hardly ever changes, and as an option of each send it costs a twentieth of the latency.
     if (std::exchange(unicast_hop_limit_, target.hop_limit) != target.hop_limit) {
       const int hops = target.hop_limit != 0 ? target.hop_limit : -1;
       setsockopt(fd(socket_), level, v4 ? IP_TTL : IPV6_UNICAST_HOPS, &hops, sizeof hops);
     }
   } else if (target.hop_limit != 0) {
     append_option<int>(header, level, v4 ? IP_TTL : IPV6_HOPLIMIT, target.hop_limit);
-  }
-  if (target.traffic_class != 0) {
-    append_option<int>(header, level, v4 ? IP_TOS : IPV6_TCLASS, target.traffic_class);
   }
   const bool several = bytes.size() > segment_bytes;
   if (several) {

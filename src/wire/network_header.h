@@ -25,6 +25,15 @@ struct Route {
   std::uint8_t relayed = 0;  // Multicast that another process took from the wire and passed on.
 
   bool operator==(const Route&) const = default;
+
+  // ECN, in the low bits of the traffic class.
+  static constexpr std::uint8_t kEcnCapable = 2;
+  static constexpr std::uint8_t kEcnMarked = 3;
+  bool is_ecn_capable() const { return (traffic_class & kEcnMarked) != 0; }
+  bool met_congestion() const { return (traffic_class & kEcnMarked) == kEcnMarked; }
+  void set_ecn_capable(bool capable) {
+    traffic_class = (traffic_class & ~kEcnMarked) | (capable ? kEcnCapable : 0);
+  }
 };
 
 // Writes the header for a transport packet of `packet_bytes`, which leaves out the ICRC. IPv4 gets

@@ -134,6 +134,7 @@ class Opcode {
   static constexpr Opcode atomic(Operation operation) {
     return Opcode{operation == Operation::kCompareSwap ? 0x13U : 0x14U};
   }
+  static constexpr Opcode congestion_notice() { return Opcode{0x81}; }
   constexpr Opcode on(Transport transport) const {
     return Opcode{bits_ | static_cast<unsigned>(transport)};
   }

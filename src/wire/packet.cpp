@@ -6,11 +6,12 @@ namespace {
 using std::uint32_t;
 using std::uint64_t;
 
-// In the BTH's first and third words.
+// In the BTH's three words.
 constexpr uint32_t kSolicited = 1U << 23;
 constexpr uint32_t kMigrated = 1U << 22;
 constexpr uint32_t kPadShift = 20;
 constexpr uint32_t kVersionMask = 0xFU << 16;
+constexpr uint32_t kBackwardCongestion = 1U << 30;
 constexpr uint32_t kAckRequest = 1U << 31;
 constexpr uint32_t kLent = 1U << 24;
 
@@ -80,9 +81,11 @@ std::byte* encode(const Header& header, uint32_t payload_bytes, std::byte* to) {
   std::byte* const payload = to + header.opcode.traits().header_bytes;
   if (pad != 0) store_little<uint32_t>(payload + (payload_bytes & ~3U), 0);
 
-  put(to, uint32_t{header.opcode.bits()} << 24 | (header.solicited ? kSolicited : 0) | kMigrated |
-              pad << kPadShift | header.pkey);
-  put(to, uint32_t{header.path_mtu} << 24 | (header.destination_qp & kQpNumberMask));
+  const bool notice = header.opcode == Opcode::congestion_notice();
+  put(to, uint32_t{header.opcode.bits()} << 24 | (header.solicited ? kSolicited : 0) |
+              (notice ? 0 : kMigrated) | pad << kPadShift | header.pkey);
+  put(to, (notice ? kBackwardCongestion : 0) | uint32_t{header.path_mtu} << 24 |
+              (header.destination_qp & kQpNumberMask));
   put(to, (header.ack_request ? kAckRequest : 0) | (header.lent ? kLent : 0) | header.psn.bits());
   if (to != payload) encode_extended(header, to);
   return payload;

@@ -42,6 +42,10 @@ void Channel::finish_packet() {
     return;
   }
   Datagram datagram = seal(route_, std::move(packet_));
+  if (options.mark_percent != 0 && route_.is_ecn_capable() &&
+      random_.percent(options.mark_percent)) {
+    datagram.envelope.route.traffic_class |= wire::Route::kEcnMarked;
+  }
   if (random_.percent(faults.duplication)) launch(datagram, lateness());
   launch(std::move(datagram), random_.percent(faults.reordering) ? lateness() : 0);
 }
@@ -70,7 +74,11 @@ Channel::Datagram Channel::seal(const wire::Route& route, Data packet) {
 }
 
 void Channel::launch(Datagram datagram, Nanoseconds lateness) {
-  last_arrival_ = std::max(last_arrival_, now_ + options.delay + random_.below(options.jitter + 1));
+  last_departure_ = std::max(last_departure_, now_);
+  if (options.gigabits != 0)
+    last_departure_ += time_on_cable(datagram.bytes.size(), options.gigabits);
+  last_arrival_ =
+      std::max(last_arrival_, last_departure_ + options.delay + random_.below(options.jitter + 1));
   bytes_on_the_way_ += datagram.bytes.size();
   on_the_way_.emplace(last_arrival_ + lateness, std::move(datagram));
 }
@@ -80,12 +88,25 @@ Nanoseconds Channel::next_event() const {
                   full_until_ > now_ ? full_until_ : kNever);
 }
 
-void Channel::deliver() {
+std::uint32_t Channel::deliver() {
+  std::uint32_t delivered = 0;
   while (!on_the_way_.empty() && on_the_way_.begin()->first <= now_) {
-    const auto node = on_the_way_.extract(on_the_way_.begin());
-    bytes_on_the_way_ -= node.mapped().bytes.size();
-    arrive(node.mapped());
+    auto node = on_the_way_.extract(on_the_way_.begin());
+    Datagram& datagram = node.mapped();
+    const std::size_t bytes = datagram.bytes.size();
+    if (bottleneck == nullptr || std::exchange(datagram.queued, true)) {
+      arrive(datagram);
+      ++delivered;
+    } else if (const auto leaves = bottleneck->admit(now_, bytes, datagram.envelope.route)) {
+      node.key() = *leaves;
+      on_the_way_.insert(std::move(node));
+      continue;
+    } else {
+      ++counts_.lost;
+    }
+    bytes_on_the_way_ -= bytes;
   }
+  return delivered;
 }
 
 void Channel::arrive(const Datagram& datagram) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "bottleneck.h"
 #include "engine/engine.h"
 #include "engine/link.h"
 #include "random.h"
@@ -32,8 +33,10 @@ struct Faults {
 struct ChannelOptions {
   engine::Link::Traits traits{.window_bytes = 1U << 20};
   Nanoseconds delay = 5 * kMicrosecond;
-  Nanoseconds jitter = 0;  // Keeps the order.
+  Nanoseconds jitter = 0;      // Keeps the order.
+  std::uint32_t gigabits = 0;  // Zero if a packet takes no time to send.
   Faults faults;
+  std::uint32_t mark_percent = 0;      // Of the packets that can take ECN's mark.
   std::uint32_t full_percent = 0;      // The chance that a packet finds the link full for a while.
   std::uint32_t capacity_bytes = ~0U;  // With this much on the way, the link is full.
   std::uint32_t shortcut_percent = 0;
@@ -60,6 +63,7 @@ class Channel final : public engine::Link {
   std::byte* start_packet(const wire::Route& route, const wire::Header& header,
                           std::uint32_t payload_bytes) override;
   void finish_packet() override;
+  Nanoseconds now() override { return now_; }
   bool peer_is_behind() override { return traits().local && !on_the_way_.empty(); }
   bool offers_shortcut(const engine::OneSided& operation) override;
   engine::Shortcut take_shortcut(const engine::OneSided& operation,
@@ -74,15 +78,16 @@ class Channel final : public engine::Link {
 
   // When a packet arrives or the link stops being full.
   Nanoseconds next_event() const;
-  // Hands the receiver the packets that have arrived.
-  void deliver();
+  // Hands the receiver the packets that have arrived, and returns how many.
+  std::uint32_t deliver();
 
   const Counts& counts() const { return counts_; }
   // Of every packet delivered, and when.
   std::uint64_t digest() const { return digest_; }
 
   ChannelOptions options;
-  bool blocked = false;  // Full until further notice.
+  Bottleneck* bottleneck = nullptr;  // At the far end.
+  bool blocked = false;              // Full until further notice.
   // Sees each packet that an engine sends, and returns whether it gets through.
   std::function<bool(const wire::Header&, wire::Bytes packet)> filter;
 
@@ -90,6 +95,7 @@ class Channel final : public engine::Link {
   struct Datagram {
     wire::Envelope envelope;
     Data bytes;
+    bool queued = false;  // At the bottleneck.
   };
 
   bool is_full();
@@ -109,6 +115,7 @@ class Channel final : public engine::Link {
 
   std::multimap<Nanoseconds, Datagram> on_the_way_;
   std::size_t bytes_on_the_way_ = 0;
+  Nanoseconds last_departure_ = 0;
   Nanoseconds last_arrival_ = 0;
   Nanoseconds full_until_ = 0;
   Counts counts_;

@@ -61,7 +61,11 @@ class CompletionChecker final : public Checker {
     // On a ring, a gap is how a loan is declined.
     const bool declined =
         sender.sequence_naks_received != 0 && flow.sender.attributes().link->takes_loans();
-    require(sender.packets_resent == 0 || sender.rnr_naks_received != 0 || declined,
+    // A probe that was not needed costs two packets, unless it has to ask again for a response.
+    const bool fetches = std::ranges::any_of(
+        flow.plan.work, [](const Work& work) { return work.request.fetches(); });
+    require(sender.packets_resent <= 2 * sender.loss_probes ||
+                (sender.loss_probes != 0 && fetches) || sender.rnr_naks_received != 0 || declined,
             "a packet was sent again though nothing was lost");
   }
 

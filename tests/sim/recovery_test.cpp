@@ -34,8 +34,9 @@ TEST(RcWrite, PacketsThatTrickleInBeyondAGapDrawNoSecondNak) {
   EXPECT_EQ(pair.responses.naks().back(), (Nak{Syndrome::kSequenceError, Psn{1}}));
 }
 
+// A ring has no probes, which tail_loss_test.cpp covers.
 TEST(RcWrite, LostLastPacketIsSentAgainAfterTheTimeoutAndNotBefore) {
-  Pair pair;
+  Pair pair{{.channel = kRing}};
   pair.requests.drop_once(Psn{1});
   pair.requester.post_write(1, pattern(2048), pair.responder.memory.segment(0, 0));
 
@@ -61,7 +62,7 @@ TEST(RcSend, RepeatAfterALostAckTakesNoSecondReceive) {
 }
 
 TEST(RcSend, SilentPeerUsesUpTheRetriesAndThenAllIsFlushed) {
-  Pair pair{{.requester = {.retries = 2}}};
+  Pair pair{{.channel = kRing, .requester = {.retries = 2}}};
   pair.requests.cut = true;
   pair.requester.post_receive(9, pair.requester.memory.segment(0, 64));
   pair.requester.post_send(1, pattern(8));

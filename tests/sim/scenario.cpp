@@ -25,6 +25,7 @@ ChannelOptions choose_channel(Random& random) {
   }
   channel.traits.window_bytes = random.pick({4U << 10, 32U << 10, 200U << 10, 4U << 20});
   channel.traits.batch_bytes = random.pick({0U, 5000U, 65'000U});
+  channel.mark_percent = random.pick({0U, 0U, 3U, 100U});
   if (random.percent(80)) {
     channel.faults = {.loss = random.pick({0U, 1U, 5U, 20U}),
                       .duplication = random.pick({0U, 2U, 20U}),
@@ -216,7 +217,7 @@ std::string Scenario::describe() const {
   } else {
     text << "network with a window of " << channel.traits.window_bytes << " bytes, "
          << channel.faults.loss << "% lost, " << channel.faults.duplication << "% duplicated, "
-         << channel.faults.reordering << "% reordered";
+         << channel.faults.reordering << "% reordered, " << channel.mark_percent << "% marked";
   }
   text << ", " << channel.full_percent << "% full; messages up to " << max_message_bytes
        << " bytes;";

@@ -143,8 +143,21 @@ TEST(HeldAck, LeavesBehindTheReply) {
   EXPECT_EQ(pair.responses.headers[1].opcode, Opcode::ack());
 }
 
-TEST(HeldAck, LeavesAloneIfNoReplyComesAndTheNextIsNotHeld) {
+TEST(HeldAck, LeavesAtAProbeAndTheNextIsNotHeld) {
   Pair pair;
+  converse(pair, 4);
+  pair.requester.completions();
+  pair.requester.post_write(1, {}, {});
+  pair.run_for(kMillisecond / 2);
+  EXPECT_EQ(pair.requester.completions(), (Dones{{1}}));
+  EXPECT_EQ(pair.requester.counters().loss_probes, 1U);
+
+  converse(pair, 4);
+  EXPECT_FALSE(pair.right.engine().holds_acks());
+}
+
+TEST(HeldAck, LeavesAloneIfNoReplyComesAndTheNextIsNotHeld) {
+  Pair pair{{.requester = {.timeout = 0}}};
   converse(pair, 4);
   pair.requester.completions();
   pair.requester.post_write(1, {}, {});

@@ -257,6 +257,7 @@ void Simulation::run() {
     const Channel::Counts& counts = channel->counts();
     require(counts.malformed + counts.bad_icrc + counts.unknown_qp == 0,
             "an engine sent a packet that its peer could not read");
+    require(channel->window().used() == 0, "a window is not empty when all is answered");
   }
 }
 
@@ -279,6 +280,8 @@ void Simulation::summarise(RunResult& result) {
     seen["shortcuts"] += counters.mapped_operations + counters.kernel_copies;
     seen["duplicates"] += counters.packets_duplicate;
     seen["timeouts"] += counters.ack_timeouts;
+    seen["loss probes"] += counters.loss_probes;
+    seen["CNPs"] += counters.cnps_received;
     seen["sequence NAKs"] += counters.sequence_naks_received;
     seen["RNR NAKs"] += counters.rnr_naks_received;
     seen["atomics"] += stream.target.tally().atomics;

@@ -23,8 +23,8 @@ World::World(const ChannelOptions& options, std::uint64_t seed)
   leftward.lead_to(left.engine());
 }
 
-void World::connect(Host& host, engine::QueuePair& qp, std::uint32_t remote_qp,
-                    const QpOptions& options) {
+void connect(engine::QueuePair& qp, Channel& link, const wire::Route& route,
+             std::uint32_t remote_qp, const QpOptions& options) {
   using namespace engine::field;
   const bool connected = qp.transport() != wire::Transport::kUd;
   const bool reliable = connected && qp.transport() != wire::Transport::kUc;
@@ -40,8 +40,8 @@ void World::connect(Host& host, engine::QueuePair& qp, std::uint32_t remote_qp,
                               .remote_qp = remote_qp,
                               .receive_psn = options.receive_psn,
                               .send_psn = options.send_psn,
-                              .link = &host.out(),
-                              .route = route_from(host)};
+                              .link = &link,
+                              .route = route};
   const auto enter = [&](engine::QpState state, std::uint32_t fields) {
     values.state = state;
     require(qp.modify({kState | fields, values}));

@@ -24,6 +24,10 @@ struct QpOptions {
   engine::Access access = engine::kRemoteAccess;
 };
 
+// Takes `qp` from RESET to RTS.
+void connect(engine::QueuePair& qp, Channel& link, const wire::Route& route,
+             std::uint32_t remote_qp, const QpOptions& options);
+
 class World {
   Nanoseconds now_ = kMillisecond;
 
@@ -36,9 +40,10 @@ class World {
     return {.source = host.address(), .destination = peer_of(host).address(), .hop_limit = 64};
   }
 
-  // Takes `qp` from RESET to RTS.
   void connect(Host& host, engine::QueuePair& qp, std::uint32_t remote_qp,
-               const QpOptions& options);
+               const QpOptions& options) {
+    sim::connect(qp, host.out(), route_from(host), remote_qp, options);
+  }
 
   // Goes to the next event, or to `limit` if that is sooner. False if both are never.
   bool step(Nanoseconds limit = kNever);

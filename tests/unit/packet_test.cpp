@@ -100,6 +100,11 @@ TEST(Packet, FieldsLieWhereInfiniBandPutsThem) {
             bytes_of({0x65C0FFFF, 0x111213, 0x80212223, 0x41424344, 0x515253, 0xB1B2B3B4}));
 }
 
+TEST(Packet, ACongestionNoticeHasTheBackwardBitAndNoOther) {
+  EXPECT_EQ(encoded({.opcode = Opcode::congestion_notice(), .destination_qp = 0x118}, Data(16)),
+            bytes_of({0x8100FFFF, 0x40000118, 0, 0, 0, 0, 0}));
+}
+
 TEST(Packet, MalformedOnesAreRefused) {
   const auto parses = [](const Data& bytes) {
     Packet packet;
