@@ -1,6 +1,7 @@
 # Each header has one file per operating system.
-set(parts clock event_signal file_identity fork guarded_memory handle interfaces local_socket lock
-          memory_map moved_pages peer_process poller port_holder random shared_memory thread
+set(parts clock event_signal file_identity fork guarded_memory handle identity interfaces local_socket lock
+          memory_map moved_pages peer_process poller port_holder random shared_file
+          shared_memory thread
           udp_receiver udp_sender)
 if(WIN32)
   list(APPEND parts completions names pipe security sockets waiters)

@@ -65,6 +65,8 @@ class UdpReceiver {
 
   // Does not wait. `buffer` has kMaxBytes.
   bool receive(std::byte* buffer, Arrival& arrival) const;
+  // Sends from where `arrival` came to, to where it came from. Does not wait.
+  void reply(const Arrival& arrival, std::span<const std::byte> bytes) const;
   // An arrival made no sense. Some Windows drivers merge datagrams without saying where they end,
   // so from now on none are merged there.
   void distrust_merging() const;

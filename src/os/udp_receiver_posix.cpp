@@ -128,6 +128,28 @@ Status UdpReceiver::set_membership(const IpAddress&, std::uint32_t, bool) const 
 
 void UdpReceiver::distrust_merging() const {}
 
+// A socket of both families takes an IPv4 peer's address, and its options, as IPv4's.
+void UdpReceiver::reply(const Arrival& arrival, std::span<const std::byte> bytes) const {
+  SocketAddress peer{arrival.source, arrival.source_port, arrival.interface};
+  const SocketAddress own{arrival.destination, 0, 0};
+  iovec data{const_cast<std::byte*>(bytes.data()), bytes.size()};
+  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(in6_pktinfo))> options{};
+  msghdr header{&peer, peer.size(), &data, 1, options.data(), options.size()};
+  const auto send_from = [&](int level, int type, const auto& where) {
+    cmsghdr& option = *CMSG_FIRSTHDR(&header);
+    option.cmsg_len = header.msg_controllen = CMSG_LEN(sizeof where);
+    option.cmsg_level = level;
+    option.cmsg_type = type;
+    std::memcpy(CMSG_DATA(&option), &where, sizeof where);
+    syscall(SYS_sendmsg, fd(socket_), &header, MSG_DONTWAIT);
+  };
+  if (peer.is_v4()) {
+    send_from(IPPROTO_IP, IP_PKTINFO, in_pktinfo{.ipi_spec_dst = own.v4.sin_addr});
+  } else {
+    send_from(IPPROTO_IPV6, IPV6_PKTINFO, in6_pktinfo{.ipi6_addr = own.v6.sin6_addr});
+  }
+}
+
 bool UdpReceiver::receive(std::byte* buffer, Arrival& arrival) const {
   SocketAddress source;
   iovec data{buffer, kMaxBytes};

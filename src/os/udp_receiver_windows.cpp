@@ -180,6 +180,20 @@ bool UdpReceiver::receive(std::byte* buffer, Arrival& arrival) const {
   return true;
 }
 
+// Windows chooses the source, which on a host with several addresses may not be the one asked.
+void UdpReceiver::reply(const Arrival& arrival, std::span<const std::byte> bytes) const {
+  const SOCKET socket = resource<Receiver>(socket_).socket.native();
+  SocketAddress own;
+  socklen_t size = sizeof own;
+  getsockname(socket, &own.any, &size);
+  const std::uint32_t scope = arrival.source.is_v6_link_local() ? arrival.interface : 0;
+  SocketAddress peer{own.is_v4() ? arrival.source : IpAddress{}, arrival.source_port, scope};
+  // A socket of both families takes an IPv4 address in its mapped form.
+  if (!own.is_v4()) std::memcpy(&peer.v6.sin6_addr, &arrival.source, sizeof arrival.source);
+  sendto(socket, reinterpret_cast<const char*>(bytes.data()), static_cast<int>(bytes.size()), 0,
+         &peer.any, peer.size());
+}
+
 void UdpReceiver::distrust_merging() const {
   auto& receiver = resource<Receiver>(socket_);
   if (std::exchange(receiver.merges, false)) receiver.socket.set(IPPROTO_UDP, kReceiveCoalesced, 0);

@@ -3,3 +3,5 @@ anyverbs_layer(support USES anyverbs_base anyverbs_headers
           host_${ANYVERBS_OS}.cpp log.cpp settings.cpp)
 # An object of its own, which librdmacm can replace.
 set_source_files_properties(caller_errno_windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_subdirectory(capture)

@@ -60,6 +60,18 @@ void explain(const DeviceChoice& choice) {
   }
 }
 
+// A card's packets never pass through this library.
+void explain_untapped(const DeviceName& device) {
+  static std::atomic_flag explained;
+  if (device.kind == DeviceKind::kSoft || !settings().taps_packets() || explained.test_and_set()) {
+    return;
+  }
+  log(LogLevel::kWarn,
+      "%s is not a soft device, so it gets no faults and is not captured; ANYVERBS_DEVICES=soft "
+      "hides it",
+      std::string{device.name}.c_str());
+}
+
 Result<ibv_device**> list_chosen(int& count) {
   auto cards = std::make_unique<Cards>();
   std::vector<ibv_device*> found{cards->devices().begin(), cards->devices().end()};
@@ -86,7 +98,10 @@ Result<ibv_device**> list_chosen(int& count) {
 
   const DeviceChoice choice = choose_devices(settings().devices, names);
   explain(choice);
-  for (const std::size_t at : choice.chosen) note_listed(names[at].kind);
+  for (const std::size_t at : choice.chosen) {
+    note_listed(names[at].kind);
+    explain_untapped(names[at]);
+  }
   std::vector<ibv_device*> chosen(choice.chosen.size());
   std::ranges::transform(choice.chosen, chosen.begin(), [&](std::size_t at) { return found[at]; });
   return to_list(chosen, std::move(cards), count);

@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "os/guarded_memory.h"
 #include "os/random.h"
+#include "soft/tap/tap.h"
 #include "support/settings.h"
 
 namespace anyverbs::soft {
@@ -29,7 +30,10 @@ Result<std::shared_ptr<Host>> Host::create(local::Segments& segments) {
   auto host = std::make_shared<Host>(segments);
   if (const Status opened = host->links_.poller.open(); !opened) return opened.error();
   if (const Status opened = host->interfaces().open(); !opened) return opened.error();
-  if (const Status opened = host->publisher_.open(settings().kernel_copy); !opened) {
+  // A peer that may copy from us also expects us to copy from it, and would lend us its SENDs.
+  const bool kernel_copy = settings().kernel_copy && !host->links_.tap;
+  if (const Status opened = host->publisher_.open(kernel_copy); !opened) return opened.error();
+  if (const Status opened = host->links_.tap ? host->links_.tap->open() : Status{}; !opened) {
     return opened.error();
   }
   return host;
@@ -40,8 +44,10 @@ Host::Host(local::Segments& segments)
       segments_{segments},
       express_{publisher_, engine_},
       links_{engine_, publisher_},
-      reporter_{publisher_, links_},
-      engine_{{services_, services_, reporter_, links_, services_}} {
+      troubles_{engine_},
+      reporter_{publisher_, links_, troubles_},
+      engine_{{services_, services_, reporter_, links_, services_}},
+      status_desk_{engine_, links_, troubles_} {
   links_.hub.before_unmapping = [this] { express_.revoke_all(); };
 }
 
@@ -53,8 +59,10 @@ Host::~Host() {
 }
 
 void Host::before_exit() {
+  if (links_.tap) links_.tap->hand_over();
   if (links_.manager) links_.manager->before_exit();
   progress_.release_all();
+  if (links_.tap) links_.tap->hand_over();
   links_.groups.backlogs().hand_over();
 }
 
@@ -63,7 +71,10 @@ Status Host::start() {
   if (const Status started = progress_.start(publisher_.directory().lifeline); !started) {
     return started;
   }
-  return links_.hub.blocks().empty() ? links_.hub.claim_block() : Status{};
+  if (!links_.hub.blocks().empty()) return {};
+  if (const Status claimed = links_.hub.claim_block(); !claimed) return claimed;
+  status_desk_.open();
+  return {};
 }
 
 Result<std::uint32_t> Host::free_qp_number() {
@@ -136,7 +147,7 @@ Result<bool> Host::attach(const multicast::Group& group, std::uint32_t qp_number
 std::shared_ptr<local::Segment> Host::make_mappable(const engine::Region& region) {
   const std::span range{region.base, region.grant.length};
   std::shared_ptr<local::Segment> allocated = segments_.find(range);
-  if (allocated || !settings().zero_copy) return allocated;
+  if (allocated || !settings().zero_copy || links_.tap) return allocated;
 
   const PausedShortcuts paused{*this};
   const Result<std::shared_ptr<local::Segment>> moved = segments_.move(range);

@@ -16,6 +16,7 @@
 #include "soft/progress.h"
 #include "soft/reporter.h"
 #include "soft/services.h"
+#include "soft/status_desk.h"
 #include "soft/xrc_domains.h"
 
 namespace anyverbs::soft {
@@ -99,8 +100,10 @@ class Host {
   Express express_;
   Links links_;
   XrcDomains xrc_domains_;
+  Troubles troubles_;
   Reporter reporter_;
   engine::Engine engine_;
+  StatusDesk status_desk_;
   engine::Domain last_domain_ = 0;
   std::vector<std::shared_ptr<void>> bequests_;
 };

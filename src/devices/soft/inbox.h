@@ -15,13 +15,27 @@ namespace anyverbs::soft {
 // Where both links hand in their packets, and where those that reach no queue pair are counted.
 class Inbox {
  public:
+  // Gets the packets first, and hands in those that it lets through.
+  class Diversion {
+   public:
+    virtual void on_arrival(wire::Bytes bytes, const wire::Route* route, bool from_wire) = 0;
+
+   protected:
+    ~Diversion() = default;
+  };
+
   Inbox(engine::Engine& engine, const std::unique_ptr<Manager>& manager)
       : engine_{engine}, manager_{manager} {}
 
   // `route` is null for a packet from a connected peer on the local link.
   void deliver(wire::Bytes bytes, const wire::Route* route, bool from_wire = false) {
+    if (tap_ != nullptr) [[unlikely]] return deliver_to_tap(bytes, route, from_wire);
+    deliver_untapped(bytes, route, from_wire);
+  }
+  void deliver_untapped(wire::Bytes bytes, const wire::Route* route, bool from_wire = false) {
     if (!engine_.receive_plain(bytes, route)) parse_and_deliver(bytes, route, from_wire);
   }
+  void divert_to(Diversion& tap) { tap_ = &tap; }
 
   void drop_malformed() {
     ++counters_.malformed;
@@ -37,6 +51,10 @@ class Inbox {
   std::function<void(wire::Packet&, wire::Bytes, const wire::Route&, bool from_wire)> on_multicast;
 
  private:
+  [[gnu::cold, gnu::noinline]] void deliver_to_tap(wire::Bytes bytes, const wire::Route* route,
+                                                   bool from_wire) {
+    tap_->on_arrival(bytes, route, from_wire);
+  }
   [[gnu::noinline]] void parse_and_deliver(wire::Bytes bytes, const wire::Route* route,
                                            bool from_wire) {
     if (!wire::parse(bytes, packet_)) [[unlikely]] {
@@ -60,6 +78,7 @@ class Inbox {
   }
 
   engine::Engine& engine_;
+  Diversion* tap_ = nullptr;
   const std::unique_ptr<Manager>& manager_;
   wire::Packet packet_;
   anyverbs_device_counters counters_{};

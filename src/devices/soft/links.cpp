@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "soft/tap/tap.h"
 #include "support/settings.h"
 
 namespace anyverbs::soft {
@@ -24,9 +25,16 @@ Links::Links(engine::Engine& engine, local::Publisher& publisher)
   hub.on_peer_gone = [this](std::uint32_t block) {
     port.note_departure();
     groups.on_peer_gone(block);
+    if (tap) return tap->on_peer_gone(block);
     if (manager) manager->on_peer_gone(block);
   };
+  if (settings().taps_packets()) {
+    tap = std::make_unique<tap::Tap>(engine, *this);
+    inbox.divert_to(*tap);
+  }
 }
+
+Links::~Links() = default;
 
 bool Links::is_local(const IpAddress& address) {
   if (settings().link == LinkChoice::kUdp) return false;
@@ -35,7 +43,10 @@ bool Links::is_local(const IpAddress& address) {
 
 Result<std::shared_ptr<engine::Link>> Links::hold(const engine::Destination& destination,
                                                   std::uint32_t qp_number) {
-  if (!destination.local) return sender.hold_link(destination.route.destination);
+  const auto tapped = [this](std::shared_ptr<engine::Link> real) {
+    return tap ? tap->wrap(std::move(real)) : std::move(real);
+  };
+  if (!destination.local) return tapped(sender.hold_link(destination.route.destination));
   // The block may have passed to a new process since we last looked.
   serve_sockets();
   const Result<std::shared_ptr<local::Outbound>> link = hub.hold_link(local::block_of(qp_number));
@@ -47,10 +58,20 @@ Result<std::shared_ptr<engine::Link>> Links::hold(const engine::Destination& des
         "and its GID",
         qp_number);
   }
-  return std::shared_ptr<engine::Link>{*link};
+  return tapped(*link);
 }
 
 engine::Link* Links::link_to(const engine::Destination& destination, std::uint32_t qp_number) {
+  if (tap) [[unlikely]] return tap->datagram_link(destination.local, local::block_of(qp_number));
+  return real_link_to(destination, qp_number);
+}
+
+engine::Link& Links::through_tap(engine::Link& real, std::uint32_t block) {
+  engine::Link* const tapped = tap ? tap->datagram_link(real.traits().local, block) : nullptr;
+  return tapped != nullptr ? *tapped : real;
+}
+
+engine::Link* Links::real_link_to(const engine::Destination& destination, std::uint32_t qp_number) {
   if (destination.route.destination.is_multicast()) [[unlikely]] {
     return qp_number == wire::kMulticastQp ? &groups.link_to(destination) : nullptr;
   }
@@ -70,7 +91,14 @@ void Links::serve_sockets() {
   }
 }
 
+engine::Nanoseconds Links::next_deadline() const {
+  return std::min({hub.next_deadline(), port.next_deadline(),
+                   tap ? tap->next_deadline() : engine::kNever,
+                   manager ? manager->next_deadline() : engine::kNever});
+}
+
 void Links::tidy(engine::Nanoseconds now) {
+  if (tap) tap->tidy(now);
   hub.tidy(now);
   if (manager) {
     manager->tidy(now);

@@ -14,9 +14,14 @@
 
 namespace anyverbs::soft {
 
+namespace tap {
+class Tap;
+}
+
 class Links final : public engine::Network {
  public:
   Links(engine::Engine& engine, local::Publisher& publisher);
+  ~Links();
 
   // Whether packets for `address` go through shared memory.
   bool is_local(const IpAddress& address);
@@ -24,6 +29,10 @@ class Links final : public engine::Network {
   Result<std::shared_ptr<engine::Link>> hold(const engine::Destination& destination,
                                              std::uint32_t qp_number);
   engine::Link* link_to(const engine::Destination& destination, std::uint32_t qp_number) override;
+  // The same, but past the tap.
+  engine::Link* real_link_to(const engine::Destination& destination, std::uint32_t qp_number);
+  // What to send a datagram by, in place of `real`, which leads to the wire or else to `block`.
+  engine::Link& through_tap(engine::Link& real, std::uint32_t block = 0);
 
   // Handles what has happened on the sockets between this host's processes.
   void serve_sockets();
@@ -37,10 +46,7 @@ class Links final : public engine::Network {
   }
 
   void tidy(engine::Nanoseconds now);
-  engine::Nanoseconds next_deadline() const {
-    return std::min({hub.next_deadline(), port.next_deadline(),
-                     manager ? manager->next_deadline() : engine::kNever});
-  }
+  engine::Nanoseconds next_deadline() const;
 
   os::Poller poller;
   InterfaceWatch interfaces{poller};
@@ -49,6 +55,7 @@ class Links final : public engine::Network {
   roce::Sender sender;
   roce::Port port;
   multicast::Groups groups;
+  std::unique_ptr<tap::Tap> tap;  // Null unless there are faults or a capture.
   std::unique_ptr<Manager> manager;  // Null until the host starts.
 };
 

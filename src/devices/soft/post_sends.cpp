@@ -169,8 +169,13 @@ template <class ItsLink>
     const std::lock_guard guard{qp.host.lock()};
     if (wr != nullptr && is_plain_send(*wr) && qp.sends_plainly() && !qp.pass_holder.linked()) {
       qp.streak.length = 0;
-      wr = qp.attributes().link->traits().local ? send_plainly<local::Outbound>(qp, wr)
-                                                : send_plainly<roce::Sender::Link>(qp, wr);
+      // Only the local link lends, and only the wire batches. A tap's link does neither.
+      const engine::Link::Traits& traits = qp.attributes().link->traits();
+      if (traits.shortest_loan != ~0U) {
+        wr = send_plainly<local::Outbound>(qp, wr);
+      } else if (traits.batch_bytes != 0) {
+        wr = send_plainly<roce::Sender::Link>(qp, wr);
+      }
       if (wr == nullptr) return 0;
     }
     posted = post_list(qp, wr);

@@ -6,36 +6,15 @@
 
 #include "soft/express.h"
 #include "soft/objects.h"
+#include "soft/tap/tap.h"
 #include "support/counter_names.h"
-#include "support/log.h"
+#include "support/settings.h"
 
 namespace anyverbs::soft {
 namespace {
 
 using engine::Outcome;
 using engine::QpEvent;
-
-std::array<char, 320> in_words(const engine::Reason& reason) {
-  std::array<char, 320> words{};
-  std::snprintf(words.data(), words.size(), reason.format, reason.first, reason.second);
-  return words;
-}
-
-const char* name_of(Outcome outcome) {
-  switch (outcome) {
-    case Outcome::kLocalLengthError: return "IBV_WC_LOC_LEN_ERR";
-    case Outcome::kLocalProtectionError: return "IBV_WC_LOC_PROT_ERR";
-    case Outcome::kBindError: return "IBV_WC_MW_BIND_ERR";
-    case Outcome::kLocalAccessError: return "IBV_WC_LOC_ACCESS_ERR";
-    case Outcome::kBadResponse: return "IBV_WC_BAD_RESP_ERR";
-    case Outcome::kRemoteInvalidRequest: return "IBV_WC_REM_INV_REQ_ERR";
-    case Outcome::kRemoteAccessError: return "IBV_WC_REM_ACCESS_ERR";
-    case Outcome::kRemoteOperationError: return "IBV_WC_REM_OP_ERR";
-    case Outcome::kRetriesExceeded: return "IBV_WC_RETRY_EXC_ERR";
-    case Outcome::kRnrRetriesExceeded: return "IBV_WC_RNR_RETRY_EXC_ERR";
-    default: return "IBV_WC_GENERAL_ERR";
-  }
-}
 
 ibv_event_type type_of(QpEvent event) {
   switch (event) {
@@ -84,25 +63,29 @@ void Reporter::on_event(engine::QueuePair& pair, QpEvent event) {
 void Reporter::on_change(engine::QueuePair& pair) {
   const engine::QpState state = pair.attributes().state;
   static_cast<Qp&>(pair).qp_base.state = static_cast<ibv_qp_state>(state);
+  if (links_.tap) links_.tap->on_change(pair);
   // In RTR the first request must come as a packet, to raise IBV_EVENT_COMM_EST.
   publish(pair, state > engine::QpState::kReadyToReceive);
 }
 
 void Reporter::publish(const engine::QueuePair& pair, bool open_to_shortcuts) {
   const std::uint32_t row = links_.hub.row_of(local::block_of(pair.number()));
-  if (publisher_.update(row, pair, open_to_shortcuts)) links_.hub.wait_for_shortcuts();
+  // A shortcut would pass the tap by.
+  if (publisher_.update(row, pair, open_to_shortcuts && !links_.tap)) links_.hub.wait_for_shortcuts();
 }
 
 void Reporter::on_failure(engine::QueuePair& pair, Outcome outcome, const engine::Reason& reason) {
+  troubles_.note_failure(pair, outcome, reason);
   log(LogLevel::kWarn, "queue pair 0x%x failed with %s: %s", pair.number(), name_of(outcome),
       in_words(reason).data());
   const engine::QpAttributes& path = pair.attributes();
-  if (outcome == Outcome::kRetriesExceeded && !path.link->traits().local) {
+  if (outcome == Outcome::kRetriesExceeded && !path.link->traits().local && !settings().faults.any()) {
     links_.sender.explain_silence(path.route);
   }
 }
 
 void Reporter::on_drop(engine::QueuePair& pair, const engine::Reason& reason) {
+  troubles_.note_drop(pair, reason);
   const bool again = std::exchange(static_cast<Qp&>(pair).has_dropped, true);
   const LogLevel level = again ? LogLevel::kDebug : LogLevel::kInfo;
   if (logs(level)) {

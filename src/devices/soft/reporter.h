@@ -6,12 +6,13 @@
 
 #include "engine/environment.h"
 #include "soft/links.h"
+#include "soft/troubles.h"
 
 namespace anyverbs::soft {
 
 class Reporter final : public engine::Observer {
  public:
-  Reporter(local::Publisher& publisher, Links& links) : publisher_{publisher}, links_{links} {}
+  Reporter(local::Publisher& publisher, Links& links, Troubles& troubles) : publisher_{publisher}, links_{links}, troubles_{troubles} {}
 
   void on_notification(engine::CompletionQueue& queue) override;
   void before_completion(engine::CompletionQueue& queue) override;
@@ -31,6 +32,7 @@ class Reporter final : public engine::Observer {
 
   local::Publisher& publisher_;
   Links& links_;
+  Troubles& troubles_;
 };
 
 anyverbs_qp_counters public_counters(const engine::QueuePair& qp);

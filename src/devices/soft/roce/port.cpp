@@ -18,6 +18,9 @@ constexpr int kTries = 20;
 constexpr std::chrono::milliseconds kBetweenTries{5};
 constexpr engine::Nanoseconds kLongestRetryPause = 1000 * kMillisecond;
 
+// Both kinds of probe start with this.
+constexpr std::byte kNoOpcode{0xFF};
+
 constexpr int kRunsPerTurn = 4;
 constexpr std::uint32_t kSmallRunBytes = 1024;
 
@@ -138,20 +141,25 @@ bool Port::receive() {
   do {
     const wire::Bytes datagram =
         rest.first(std::min<std::size_t>(arrival.segment_bytes, rest.size()));
-    accept(envelope, index++, datagram);
+    accept(arrival, envelope, index++, datagram);
     rest = rest.subspan(datagram.size());
   } while (!rest.empty());
 }
 
+[[gnu::cold, gnu::noinline]] bool Port::take_probe(const os::UdpReceiver::Arrival& arrival,
+                                                   wire::Bytes datagram) {
+  return steering_.take_probe(datagram, arrival.source) || probes_.take(arrival, datagram);
+}
+
 // A datagram's index in its run is our own sender's IPv4 ID.
-void Port::accept(const wire::Envelope& envelope, std::uint32_t index, wire::Bytes datagram) {
+void Port::accept(const os::UdpReceiver::Arrival& arrival, const wire::Envelope& envelope, std::uint32_t index, wire::Bytes datagram) {
   if (datagram.size() < wire::kBthBytes + wire::kIcrcBytes || datagram.size() % 4 != 0 ||
       datagram.size() > wire::kMaxDatagramBytes) {
     inbox_.drop_malformed();
     receiver_.distrust_merging();
     return;
   }
-  if (steering_.take_probe(datagram, envelope.route.source)) return;
+  if (datagram[0] == kNoOpcode && take_probe(arrival, datagram)) return;
   const std::optional<std::uint16_t> ipv4_id =
       icrc_.find_id(envelope, static_cast<std::uint16_t>(index), datagram);
   if (!ipv4_id) {

@@ -12,6 +12,7 @@
 #include "os/udp_receiver.h"
 #include "soft/inbox.h"
 #include "soft/local/hub.h"
+#include "soft/roce/probes.h"
 #include "soft/roce/steering.h"
 #include "wire/icrc.h"
 
@@ -58,7 +59,8 @@ class Port final : public os::Watcher {
   bool follow_holder();
   void note_overruns(std::uint32_t total);
   void accept_run(const os::UdpReceiver::Arrival& arrival);
-  void accept(const wire::Envelope& envelope, std::uint32_t index, wire::Bytes datagram);
+  bool take_probe(const os::UdpReceiver::Arrival& arrival, wire::Bytes datagram);
+  void accept(const os::UdpReceiver::Arrival& arrival, const wire::Envelope& envelope, std::uint32_t index, wire::Bytes datagram);
 
   std::uint16_t number_;
   os::Poller& poller_;
@@ -74,6 +76,7 @@ class Port final : public os::Watcher {
   engine::Nanoseconds retry_at_ = engine::kNever;
   engine::Nanoseconds retry_pause_ = 0;
   Steering steering_;
+  Probes probes_{number_, receiver_};
   alignas(64) std::array<std::byte, os::UdpReceiver::kMaxBytes> buffer_;
 };
 

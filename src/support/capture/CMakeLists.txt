@@ -1,0 +1,1 @@
+anyverbs_layer(capture USES anyverbs_os SOURCES file.cpp)
