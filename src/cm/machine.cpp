@@ -87,6 +87,7 @@ Result<Connection*> Machine::create_active(Owner& owner, const Terms& terms) {
 
 void Machine::free(Connection& connection) {
   if (connection.owner == nullptr && connection.member.linked()) --orphan_count_;
+  if (connection.awaiting_rtu.linked()) --unconfirmed_count_;
   dequeue(connection);
   by_id_.erase(connection.local.id);
   by_remote_id_.erase(connection);
@@ -99,8 +100,12 @@ void Machine::enter(Connection& connection, State state) {
   connection.state = state;
   connection.timer.stop();
   connection.pausing = false;
+  if (connection.awaiting_rtu.linked()) --unconfirmed_count_;
   connection.awaiting_rtu.unlink();
-  if (state == State::kRepSent) awaiting_rtu_.push(connection.awaiting_rtu);
+  if (state == State::kRepSent) {
+    awaiting_rtu_.push(connection.awaiting_rtu);
+    ++unconfirmed_count_;
+  }
   if (state == State::kTimewait) timers_.start(connection.timer, connection.ack_timeout);
   // A peer that has begun to disconnect is free to use its queue pair number again.
   if (state > State::kEstablished) by_remote_qp_.erase(connection);
@@ -129,11 +134,15 @@ void Machine::repeat(const Connection& connection) {
 void Machine::send_and_wait(Connection& connection, const Message& message, State state) {
   const Terms& terms = connection.terms;
   enter(connection, state);
-  connection.patience = sum(terms.response_time, terms.packet_lifetime + 1);
   connection.retries_left = terms.retries;
   connection.delayed = false;
-  timers_.start(connection.timer, connection.patience);
+  wait(connection, sum(terms.response_time, terms.packet_lifetime + 1));
   send(connection, message);
+}
+
+void Machine::wait(Connection& connection, Exponent patience) {
+  connection.patience = connection.passive ? std::min(patience, kLongestPassivePatience) : patience;
+  timers_.start(connection.timer, connection.patience);
 }
 
 // Once there has been a REP, the peer's queue pair may have sent something.

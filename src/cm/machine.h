@@ -22,6 +22,8 @@ class Surroundings {
   virtual std::uint32_t propose_id() = 0;
   // Its state has changed, and neither its owner nor its peer has been told yet.
   virtual void on_change(const Connection& /*connection*/) {}
+  // A request was dropped, or a connection given up, at the limit that `reason` names.
+  virtual void on_overload(const char* /*reason*/) {}
 
  protected:
   ~Surroundings() = default;
@@ -31,6 +33,10 @@ class Machine {
  public:
   // Connections that their owners have let go of, and that still wait for a DREP or in timewait.
   static constexpr std::uint32_t kMaxOrphans = 16384;
+  // Connections that have been accepted, and whose peers have yet to confirm them.
+  static constexpr std::uint32_t kMaxUnconfirmed = 4096;
+  // However long a peer that has called us asks us to wait, we ask again after about two minutes.
+  static constexpr Exponent kLongestPassivePatience = 25;
   // What an MRA asks for when the owner has not said: about a minute.
   static constexpr Exponent kServiceTimeout = 24;
   // The pauses while a listener is awaited double from 4 ms to 134 ms.
@@ -87,6 +93,7 @@ class Machine {
   void enter(Connection& connection, State state);
   void send(Connection& connection, const Message& message);
   void send_and_wait(Connection& connection, const Message& message, State state);
+  void wait(Connection& connection, Exponent patience);
   void repeat(const Connection& connection);
   void send_rej(Connection& connection, const Message& rej);
   // May free an orphan.
@@ -98,6 +105,7 @@ class Machine {
   void on_request(const wire::Route& route, const Message& request);
   void on_repeated_request(Connection& connection, const wire::Route& route,
                            const Message& request);
+  bool make_room(const Listener& listener);
   void admit(Listener& listener, const wire::Route& route, const Message& request);
   bool end_stale_connection(const IpAddress& peer, std::uint64_t guid, std::uint32_t qp_number);
   void ask_for_time(const Connection& connection);
@@ -110,6 +118,7 @@ class Machine {
   void on_rej(Connection& connection, const Event& event);
   void on_dreq(Connection& connection, const wire::Route& route, const Message& dreq);
   void on_timeout(Connection& connection);
+  void give_up(Connection& connection);
 
   engine::Allocator& allocator_;
   engine::Randomness& randomness_;
@@ -121,7 +130,8 @@ class Machine {
   List<Connection> owned_;
   List<Connection> orphans_;  // Oldest first.
   std::uint32_t orphan_count_ = 0;
-  List<Connection> awaiting_rtu_;
+  List<Connection> awaiting_rtu_;  // Oldest first.
+  std::uint32_t unconfirmed_count_ = 0;
   Timers timers_;
 };
 

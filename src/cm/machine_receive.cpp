@@ -94,7 +94,23 @@ void Machine::on_request(const wire::Route& route, const Message& request) {
   }
   Listener* const listener = surroundings_.find_listener(request.service_id, route);
   if (listener == nullptr) return refuse(route, request, kRejectNoListener);
-  if (listener->queued_count_ < listener->backlog) admit(*listener, route, request);
+  if (make_room(*listener)) admit(*listener, route, request);
+}
+
+// A program that accepts every request empties its backlog at once, so that alone bounds nothing.
+// A peer that has let a REP go unanswered yields its place.
+bool Machine::make_room(const Listener& listener) {
+  if (listener.queued_count_ >= listener.backlog) {
+    surroundings_.on_overload("the listener's backlog is full");
+    return false;
+  }
+  if (unconfirmed_count_ < kMaxUnconfirmed) return true;
+  static_assert(kMaxUnconfirmed == 4096);
+  surroundings_.on_overload("the limit of 4096 accepted connections await their peers' RTU");
+  Connection& oldest = *awaiting_rtu_.front();
+  if (oldest.retries_left == oldest.terms.retries) return false;
+  give_up(oldest);
+  return true;
 }
 
 // A REP is repeated by its own timer.
@@ -217,8 +233,7 @@ void Machine::on_mra(Connection& connection, const Message& mra) {
                        (connection.state == State::kRepSent && mra.subject == Subject::kRep);
   if (!awaited || std::exchange(connection.delayed, true)) return;
   connection.pausing = false;
-  connection.patience = sum(mra.service_timeout, connection.ack_timeout);
-  timers_.start(connection.timer, connection.patience);
+  wait(connection, sum(mra.service_timeout, connection.ack_timeout));
   connection.owner->on_event({Happened::kDelayed, &mra});
 }
 
@@ -299,6 +314,10 @@ void Machine::on_timeout(Connection& connection) {
   if (connection.state == State::kDreqSent) {
     return finish(connection, State::kTimewait, {Happened::kDisconnectTimedOut});
   }
+  give_up(connection);
+}
+
+void Machine::give_up(Connection& connection) {
   // It may be only the peer's answers that are lost.
   if (connection.state != State::kSidrReqSent) {
     send(connection, compose_rej(connection, kRejectTimeout));

@@ -42,12 +42,21 @@ class UdpReceiver {
       std::uint32_t key;
       std::uint32_t place;
     };
+    struct Lookup {
+      static constexpr std::uint32_t kRandomWord = ~0U;
+
+      std::uint32_t offset;  // Of the word that, masked, is a rule's key.
+      std::uint32_t mask;
+      std::span<const Rule> rules;
+    };
     // If the first word is this, the second is the place. The system picks for an empty place.
     std::uint32_t direct_mark = 0;
     // Otherwise the second word, masked, is a rule's key.
     std::uint32_t key_mask = 0;
     std::span<const Rule> rules;
     std::uint32_t default_place = 0;
+    // Where that key is zero, these are tried in turn. A datagram that is too short gets place 0.
+    std::span<const Lookup> lookups;
   };
 
   // `steering` applies if this is the group's first member. kAddressInUse if it cannot join.

@@ -24,9 +24,21 @@ void attach(const Handle& socket, const UdpReceiver::Steering& steering) {
       {BPF_LD | BPF_W | BPF_ABS, 0, 0, 0}, {BPF_JMP | BPF_JEQ | BPF_K, 0, 2, steering.direct_mark},
       {BPF_LD | BPF_W | BPF_ABS, 0, 0, 4}, {BPF_RET | BPF_A, 0, 0, 0},
       {BPF_LD | BPF_W | BPF_ABS, 0, 0, 4}, {BPF_ALU | BPF_AND | BPF_K, 0, 0, steering.key_mask}};
-  for (const UdpReceiver::Steering::Rule& rule : steering.rules) {
-    code.push_back({BPF_JMP | BPF_JEQ | BPF_K, 0, 1, rule.key});
-    code.push_back({BPF_RET | BPF_K, 0, 0, rule.place});
+  const auto add = [&](std::span<const UdpReceiver::Steering::Rule> rules) {
+    for (const UdpReceiver::Steering::Rule& rule : rules) {
+      code.push_back({BPF_JMP | BPF_JEQ | BPF_K, 0, 1, rule.key});
+      code.push_back({BPF_RET | BPF_K, 0, 0, rule.place});
+    }
+  };
+  add(steering.rules);
+  code.push_back({BPF_JMP | BPF_JEQ | BPF_K, 1, 0, 0});
+  code.push_back({BPF_RET | BPF_K, 0, 0, steering.default_place});
+  for (const UdpReceiver::Steering::Lookup& lookup : steering.lookups) {
+    constexpr auto kRandom = static_cast<std::uint32_t>(SKF_AD_OFF + SKF_AD_RANDOM);
+    const bool random = lookup.offset == UdpReceiver::Steering::Lookup::kRandomWord;
+    code.push_back({BPF_LD | BPF_W | BPF_ABS, 0, 0, random ? kRandom : lookup.offset});
+    code.push_back({BPF_ALU | BPF_AND | BPF_K, 0, 0, lookup.mask});
+    add(lookup.rules);
   }
   code.push_back({BPF_RET | BPF_K, 0, 0, steering.default_place});
   const sock_fprog program{static_cast<unsigned short>(code.size()), code.data()};

@@ -114,6 +114,8 @@ constexpr Variable kVariables[] = {
      [](string_view word, Settings& into) { return parse_switch(word, into.zero_copy); }},
     {"ANYVERBS_KERNEL_COPY", kSwitch,
      [](string_view word, Settings& into) { return parse_switch(word, into.kernel_copy); }},
+    {"ANYVERBS_SHARE_PORT", kSwitch,
+     [](string_view word, Settings& into) { return parse_switch(word, into.share_port); }},
     {"ANYVERBS_RAW", kSwitch,
      [](string_view word, Settings& into) { return parse_switch(word, into.raw); }},
     {"ANYVERBS_ND_CATALOG", kSwitch,

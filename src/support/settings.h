@@ -19,6 +19,7 @@ struct Settings {
   LinkChoice link = LinkChoice::kAuto;  // ANYVERBS_LINK
   bool zero_copy = false;               // ANYVERBS_ZERO_COPY
   bool kernel_copy = true;              // ANYVERBS_KERNEL_COPY
+  bool share_port = true;               // ANYVERBS_SHARE_PORT
   bool raw = true;                      // ANYVERBS_RAW
   bool sysfs = true;                    // ANYVERBS_SYSFS
   bool nd_catalog = true;               // ANYVERBS_ND_CATALOG

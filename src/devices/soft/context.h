@@ -95,6 +95,7 @@ class SoftContext final : public Context {
     }
     void destroy(const T& object) { objects_.erase(&object); }
     bool has(const T* object) const { return objects_.contains(object); }
+    std::size_t size() const { return objects_.size(); }
     // Null if there is none.
     T* any() const { return objects_.empty() ? nullptr : objects_.begin()->second.get(); }
 

@@ -1,4 +1,5 @@
 // Shared receive queues.
+#include "engine/limits.h"
 #include "soft/context.h"
 
 namespace anyverbs::soft {
@@ -15,6 +16,9 @@ Result<ibv_srq*> SoftContext::create_srq(ibv_srq_init_attr_ex& attributes) {
   if (attributes.attr.max_wr == 0) return invalid("an SRQ's max_wr cannot be 0");
 
   const Host::Call call{*host_};
+  if (objects_->srqs.size() == engine::kMaxSharedQueues) {
+    return Error{Errc::kNoMemory, "there are max_srq shared receive queues already"};
+  }
   Pd& domain = *static_cast<Pd*>(attributes.pd);
   Srq& srq = objects_->srqs.create(*host_, objects_->async_events, host_->engine().environment(),
                                    domain.domain);

@@ -37,6 +37,18 @@ class Inbox {
   }
   void divert_to(Diversion& tap) { tap_ = &tap; }
 
+  // For a ring that another user can write at any moment, so `admits(header, queue_pair)` judges
+  // the copy that the engine then acts on. The queue pair may be null.
+  template <class Admits>
+  void deliver_from_stranger(wire::Bytes bytes, const wire::Route* route, Admits admits) {
+    if (!wire::parse(bytes, packet_) ||
+        !admits(packet_.header, engine_.queue_pair(packet_.header.destination_qp))) {
+      drop_malformed();
+    } else if (!engine_.receive(packet_, route)) {
+      deliver_elsewhere(bytes, route, false);
+    }
+  }
+
   void drop_malformed() {
     ++counters_.malformed;
     log(LogLevel::kDebug, "dropped a malformed packet");

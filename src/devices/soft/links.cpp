@@ -21,6 +21,10 @@ Links::Links(engine::Engine& engine, local::Publisher& publisher)
   inbox.on_multicast = std::bind_front(&multicast::Groups::on_packet, &groups);
   port.on_bound = [this] { groups.on_port_bound(); };
   port.on_other_implementation = std::bind_front(&roce::Sender::suspect_ipv4_id, &sender);
+  hub.holds_port = std::bind_front(&roce::Port::is_held_by, &port);
+  hub.is_own_address = [this](const IpAddress& address) {
+    return address.is_loopback() || interfaces.is_own(address);
+  };
   hub.on_caller_gone = [this] { port.note_departure(); };
   hub.on_peer_gone = [this](std::uint32_t block) {
     port.note_departure();

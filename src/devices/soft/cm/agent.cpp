@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "cm/compose.h"
 #include "os/clock.h"
 #include "support/settings.h"
 
@@ -16,7 +17,9 @@ void attempt(Work work) {
   try {
     work();
   } catch (const std::bad_alloc&) {
-    log(LogLevel::kWarn, "the connection manager lost a message: out of memory");
+    static LogLimit limit;
+    if (limit.allows())
+      log(LogLevel::kWarn, "the connection manager lost a message: out of memory");
   }
 }
 
@@ -57,6 +60,7 @@ Status Agent::prepare_to_listen(const IpAddress& address) {
 
 void Agent::on_packet(const wire::Packet& packet, const wire::Route& route, bool from_wire) {
   Letter letter{.route = route, .qkey = packet.header.qkey};
+  if (from_wire) letter.route.relayed = 1;
   cm::Message message;
   if (packet.payload.size() != letter.mad.size()) return links_.inbox.drop_malformed();
   std::ranges::copy(packet.payload, letter.mad.begin());
@@ -64,15 +68,62 @@ void Agent::on_packet(const wire::Packet& packet, const wire::Route& route, bool
   attempt([&] { receive(letter, message, from_wire); });
 }
 
+// Otherwise another user could end others' connections, or aim our queue pair at a third party's.
+bool Agent::speaks_for_itself(const local::Inbound& stranger, const Letter& letter,
+                              const cm::Message& message) {
+  if (letter.qkey != cm::kQkey) return false;
+  if (letter.route.relayed != 0) return true;  // Its ring has checked that it holds the port.
+  const auto is_anothers = [&](std::uint32_t block) {
+    if (block == 0) return false;
+    const local::Outbound* const link = links_.hub.find_link(block);
+    return link != nullptr && !link->leads_to(stranger.peer());
+  };
+  const bool offers = message.kind == cm::Kind::kReq || message.kind == cm::Kind::kRep;
+  if (!is_anothers(block_of_id(message.sender_id)) &&
+      !(offers && is_anothers(local::block_of(message.offer.qp_number))) &&
+      !(message.kind == cm::Kind::kRep && is_anothers(local::block_of(message.qp_number)))) {
+    return true;
+  }
+  if (complaints_.allows()) {
+    log(LogLevel::kWarn,
+        "dropped a connection message in which another user's process, %u, posed as a third",
+        stranger.peer().process);
+  }
+  return false;
+}
+
+// The wire does not say which of this host's processes is speaking. Only two messages can harm a
+// connection whose ids the sender does not know.
+bool Agent::refuse_detour(const wire::Route& route, const cm::Message& message) {
+  const bool request = message.kind == cm::Kind::kReq;
+  const bool withdrawal = message.kind == cm::Kind::kRej && message.receiver_id == 0;
+  if (route.relayed == 0 || !(request || withdrawal) || !links_.is_local(route.source))
+    return false;
+  if (!request) return true;
+  if (find_listener(message.service_id, route) != nullptr && complaints_.allows()) {
+    log(LogLevel::kWarn,
+        "refused a request that came from this host over RoCEv2: ANYVERBS_LINK must be the same "
+        "for both programs");
+  }
+  send({route.destination, route.source, route.scope},
+       cm::encode(cm::answer_to(message, cm::Kind::kRej, cm::kRejectNoListener)));
+  return true;
+}
+
 // What comes over the local link has been routed already.
 void Agent::receive(const Letter& letter, const cm::Message& message, bool from_wire) {
   const wire::Route& route = letter.route;
+  const local::Inbound* const stranger = links_.hub.stranger();
+  if (stranger != nullptr && !speaks_for_itself(*stranger, letter, message)) {
+    return links_.inbox.drop_malformed();
+  }
   if (!from_wire && wills_.take(letter, message)) return;
   if (letter.qkey != cm::kQkey || !is_unicast(route.source) || !is_unicast(route.destination)) {
     return links_.inbox.drop_malformed();
   }
   if (cm::says_nobody_listens(message)) router_.forget(route.destination, message.receiver_id);
   if (from_wire && router_.pass_on(letter, message)) return;
+  if (refuse_detour(route, message)) return;
   // Every connection within this host starts with one of these, and ends if its sender does.
   const bool first_word = cm::is_request(message.kind) || message.kind == cm::Kind::kRep;
   if (!from_wire && first_word && links_.is_local(route.source)) {
@@ -104,6 +155,10 @@ std::uint32_t Agent::propose_id() {
 
 void Agent::on_change(const cm::Connection& connection) {
   attempt([&] { wills_.update(connection); });
+}
+
+void Agent::on_overload(const char* reason) {
+  if (complaints_.allows()) log(LogLevel::kWarn, "a connection request has to wait: %s", reason);
 }
 
 void Agent::on_peer_gone(std::uint32_t block) {

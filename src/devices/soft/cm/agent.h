@@ -24,10 +24,16 @@ class Agent final : public Manager, private cm::Surroundings {
   cm::Machine& machine() { return machine_; }
   PortSpace& ports() { return ports_; }
   Adapters& adapters() { return adapters_; }
+  // For lines about peers that do not answer.
+  LogLimit& silences() { return silences_; }
 
   // Each opens the RoCEv2 port if that is needed.
   Status prepare_to_reach(const wire::Route& route);
   Status prepare_to_listen(const IpAddress& address);
+
+  // Requests from other hosts for the id then come straight here, past any stopped process.
+  void serve(std::uint64_t service_id) { links_.port.steering().add_service(service_id); }
+  void stop_serving(std::uint64_t service_id) { links_.port.steering().remove_service(service_id); }
 
   void on_packet(const wire::Packet& packet, const wire::Route& route, bool from_wire) override;
   void on_peer_gone(std::uint32_t block) override;
@@ -41,13 +47,19 @@ class Agent final : public Manager, private cm::Surroundings {
   cm::Listener* find_listener(std::uint64_t service_id, const wire::Route& route) override;
   std::uint32_t propose_id() override;
   void on_change(const cm::Connection& connection) override;
+  void on_overload(const char* reason) override;
 
+  bool speaks_for_itself(const local::Inbound& stranger, const Letter& letter,
+                         const cm::Message& message);
+  bool refuse_detour(const wire::Route& route, const cm::Message& message);
   void receive(const Letter& letter, const cm::Message& message, bool from_wire);
   void on_departure(std::uint32_t block);
 
   Host& host_;
   Links& links_;
   Services services_;
+  LogLimit complaints_;
+  LogLimit silences_;
   Adapters adapters_;
   Outbox outbox_;
   PortSpace ports_;

@@ -55,12 +55,13 @@ Path path_of(const cm::Terms& terms) {
   return path;
 }
 
-void log_failure(const cm::Connection& end, const cm::Event& event) {
+void log_failure(const cm::Connection& end, const cm::Event& event, soft::LogLimit& silences) {
   const bool silence = event.kind == cm::Event::Kind::kUnreachable;
   if (!silence && event.status == 0) return;
   const os::AddressText peer = os::to_text(end.terms.route.destination);
   const auto service_id = static_cast<unsigned long long>(end.terms.service_id);
   if (silence) {
+    if (!silences.allows()) return;
     log(LogLevel::kWarn, "the connection manager of %s does not answer, for service id 0x%llx",
         peer.data(), service_id);
   } else {
@@ -72,7 +73,7 @@ void log_failure(const cm::Connection& end, const cm::Event& event) {
 }  // namespace
 
 void Connection::on_event(const cm::Event& event) {
-  log_failure(*end, event);
+  log_failure(*end, event, soft::Agent::of(host).silences());
   Event told{.kind = kind_of(event.kind), .status = event.status};
   if (event.kind == cm::Event::Kind::kReply) told.offer = as_needed_here(end->remote.offer);
   if (event.message != nullptr) {

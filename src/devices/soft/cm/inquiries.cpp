@@ -44,7 +44,9 @@ class Inquiries::Inquiry final : public os::Watcher {
       case os::LocalSocket::Received::kNothing: return;
       case os::LocalSocket::Received::kMessage:
         if (answer.layout_version == local::kLayoutVersion) return finish(answer.block);
-        log(LogLevel::kError, "a listener on this host runs another release of AnyVerbs");
+        if (inquiries_.complaints_.allows()) {
+          log(LogLevel::kError, "a listener on this host runs another release of AnyVerbs");
+        }
         return finish({});
       case os::LocalSocket::Received::kClosed:
         // It has let go of the id, which another may have taken.

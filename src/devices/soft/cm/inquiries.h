@@ -11,6 +11,7 @@
 
 #include "os/poller.h"
 #include "soft/cm/letter.h"
+#include "soft/log_limit.h"
 
 namespace anyverbs::soft {
 
@@ -34,6 +35,7 @@ class Inquiries {
 
   os::Poller& poller_;
   Deliver deliver_;
+  LogLimit complaints_;
   std::size_t letter_count_ = 0;
   std::map<Key, std::unique_ptr<Inquiry>> open_;
 };

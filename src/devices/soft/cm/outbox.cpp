@@ -14,6 +14,7 @@ using engine::Nanoseconds;
 constexpr wire::Opcode kSendOnly =
     wire::Opcode::data(wire::Transport::kUd, wire::Operation::kSend, true, true, false);
 constexpr Nanoseconds kRetryPause = engine::kMillisecond;
+constexpr std::size_t kMaxOddSources = 64;
 // A process closes its sockets one by one, and the one that brings its last words may be the last.
 constexpr Nanoseconds kLastWords = 10 * engine::kMillisecond;
 
@@ -37,8 +38,16 @@ bool is_vacant(std::uint32_t block) {
 
 }  // namespace
 
+// Each source takes a socket, and a peer chooses it by the address that it sends to. All of
+// 127.0.0.0/8 is this host, and so is whatever it has a local route for.
+bool Outbox::may_send_from(const IpAddress& source) {
+  if (odd_sources_.contains(source) || links_.interfaces.is_own(source)) return true;
+  return odd_sources_.size() < kMaxOddSources && odd_sources_.insert(source).second;
+}
+
 void Outbox::to_wire(const Letter& letter) {
-  if (!links_.sender.prepare(letter.route) || !put(links_.sender.datagram_link(), letter)) {
+  if (!may_send_from(letter.route.source) || !links_.sender.prepare(letter.route) ||
+      !put(links_.sender.datagram_link(), letter)) {
     ++links_.inbox.counters().unsent;
   }
   if (std::exchange(last_to_wire_, letter.mad) == letter.mad) {
@@ -55,6 +64,12 @@ bool Outbox::to_block(std::uint32_t block, const Letter& letter) {
   retry_at_ = std::min(retry_at_, now + kRetryPause);
   waiting_.try_emplace(block, waiting_count_).first->second.push(letter, now);
   return true;
+}
+
+void Outbox::to_neighbours(const Letter& letter) {
+  links_.hub.for_each_link([&](local::Outbound& link) {
+    if (!links_.hub.owns(link.block())) put(link, letter);
+  });
 }
 
 void Outbox::send_waiting(Nanoseconds now) {

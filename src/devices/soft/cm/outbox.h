@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "soft/cm/letter.h"
@@ -19,6 +20,8 @@ class Outbox {
   void to_wire(const Letter& letter);
   // False if no process has the block. A letter that finds the ring full waits.
   bool to_block(std::uint32_t block, const Letter& letter);
+  // To each process to which we have a link with room.
+  void to_neighbours(const Letter& letter);
 
   // Makes sure that the block will be among the departures when its process has gone.
   void watch(std::uint32_t block);
@@ -30,7 +33,10 @@ class Outbox {
   engine::Nanoseconds next_deadline() const;
 
  private:
+  bool may_send_from(const IpAddress& source);
+
   Links& links_;
+  std::set<IpAddress> odd_sources_;
   cm::Mad last_to_wire_{};  // If it is repeated, the peer has not heard it.
   std::size_t waiting_count_ = 0;
   std::map<std::uint32_t, LetterQueue> waiting_;

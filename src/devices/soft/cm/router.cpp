@@ -19,7 +19,10 @@ bool Router::pass_on(const Letter& letter, const cm::Message& message) {
   if (cm::is_request(message.kind)) return follow(trail_of(letter.route, message), letter);
   if (message.kind == cm::Kind::kRej && message.receiver_id == 0) {
     const auto trail = trails_.find({letter.route.source, message.sender_id});
-    return trail != trails_.end() && follow(trail->second, letter);
+    if (trail != trails_.end()) return follow(trail->second, letter);
+    // The request went straight to its listener, and nothing in this message says who that is.
+    if (letter.route.relayed != 0) outbox_.to_neighbours(letter);
+    return false;
   }
   const std::uint32_t block = block_of_id(message.receiver_id);
   return !hub_.owns(block) && outbox_.to_block(block, letter);

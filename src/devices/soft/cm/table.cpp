@@ -112,14 +112,17 @@ Status listen(Service* service, std::uint32_t backlog, Listener listener) noexce
     service->backlog = backlog;
     service->listener = listener;
     cm::Listener* const before = std::exchange(claim.listener, service);
+    if (before == nullptr) agent.serve(claim.service_id);
     const Status prepared = agent.prepare_to_listen(claim.binding.address);
     if (!prepared) claim.listener = before;
+    if (claim.listener == nullptr) agent.stop_serving(claim.service_id);
     return prepared;
   });
 }
 
 void release(Service* service) noexcept {
-  static_cast<void>(with_agent(service->host, [&](Agent& /*agent*/) {
+  static_cast<void>(with_agent(service->host, [&](Agent& agent) {
+    if (service->claim->listener != nullptr) agent.stop_serving(service->claim->service_id);
     delete service;
     return Status{};
   }));

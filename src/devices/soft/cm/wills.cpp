@@ -46,8 +46,11 @@ void Wills::find_executor() {
 }
 
 // The first letter revokes nothing, but tells a process that was alone that it no longer is.
+// A farewell holds all that it takes to end its connection, so no other user gets one.
 bool Wills::appoint(std::uint32_t block) {
-  if (links_.hub.owns(block) ||
+  const local::Outbound* const link =
+      links_.hub.owns(block) ? nullptr : links_.hub.find_link(block);
+  if (link == nullptr || !link->peer().same_user ||
       !outbox_.to_block(block, revocation(first_id_of(outbox_.own_block())))) {
     return false;
   }

@@ -9,7 +9,7 @@
 namespace anyverbs::soft::local {
 
 // Covers these messages, the ring and the directory.
-inline constexpr std::uint32_t kLayoutVersion = 4;
+inline constexpr std::uint32_t kLayoutVersion = 5;
 
 struct Message {
   enum class Kind : std::uint32_t {
@@ -19,7 +19,7 @@ struct Message {
     kWantSegment,    // To the reader. `first` is the segment.
     kSegment,        // The answer, with its memory.
     kForget,         // To the writer: that segment is gone.
-    kPlace,          // To the reader: block `first` has place `second` on UDP port `third`.
+    kPlace,          // To the reader: an answer to its roll call; see roce/steering.cpp.
     kGroupsChanged,  // To the reader: block `first` has joined or left a group, in change `second`.
     kGroupsKnown,    // To the reader: block `first` has taken in our change `second`.
     kGates,          // To the reader, with the writer's directory, for the gates in it.
@@ -29,6 +29,7 @@ struct Message {
   std::uint32_t first = 0;
   std::uint32_t second = 0;
   std::uint32_t third = 0;
+  std::uint32_t fourth = 0;
 };
 
 static_assert(sizeof(Message) <= os::LocalSocket::kMaxMessageBytes);

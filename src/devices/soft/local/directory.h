@@ -2,7 +2,8 @@
 // as its responder would and then do it themselves.
 //
 // A peer reads entries only while Ring::shortcuts is odd. After withdrawing one, the owner waits
-// for every such count to move on (Hub::wait_for_shortcuts), and then nobody acts on it any more.
+// for every such count to move on (Hub::wait_for_shortcuts), unless Ring::use names other entries.
+// Then nobody acts on it any more.
 // A peer that remembers an entry (anyverbs/direct/soft.h) holds one of its own gates instead, and
 // looks at our count of revocations. The owner raises that first, and waits for those gates too.
 #pragma once

@@ -12,6 +12,9 @@ namespace {
 // Beyond this many rings, idle ones are not polled, so that a poll's cost follows the work.
 constexpr std::size_t kAlwaysPolled = 8;
 constexpr engine::Nanoseconds kListeningPause = 100 * engine::kMillisecond;
+constexpr std::size_t kMaxSilentCallers = 64;
+// A process needs one for each of our blocks. It may have closed as many without our noticing yet.
+constexpr std::size_t kMaxCallsPerProcess = std::size_t{2} * kMaxBlocksPerProcess;
 
 }  // namespace
 
@@ -67,13 +70,66 @@ void Hub::accept(const Listener& listener) {
   Result<os::LocalSocket> socket = listener.socket.accept();
   if (socket) {
     auto inbound = std::make_unique<Inbound>(*this, std::move(*socket), listener.row);
-    if (poller_.watch(inbound->handle(), *inbound)) inbound_[inbound.get()] = std::move(inbound);
+    if (!poller_.watch(inbound->handle(), *inbound)) return;
+    Inbound& caller = *inbound;
+    inbound_[&caller] = std::move(inbound);
+    silent_.push(caller.silent_);
+    caller.on_readable();
+    limit_silent_callers();
   } else if (socket.error().code != Errc::kWouldBlock) {
     // The caller stays in the queue, and would keep the poller awake.
-    log(LogLevel::kInfo, "a peer on this host has to wait: %s", socket.error().reason);
+    if (complaints_.allows()) {
+      log(LogLevel::kWarn, "a peer on this host has to wait: %s", socket.error().reason);
+    }
     poller_.forget(listener.socket.handle());
     listen_again_at_ = os::now() + kListeningPause;
   }
+}
+
+void Hub::remove(Inbound& inbound) {
+  const bool had_ring = !inbound.silent_.linked();
+  inbound_.erase(&inbound);
+  if (had_ring) on_caller_gone();
+}
+
+// A real peer that loses its call this way finds that it cannot say hello, and calls again.
+void Hub::limit_silent_callers() {
+  std::size_t count = 0;
+  silent_.for_each([&](const Inbound& /*inbound*/) { ++count; });
+  if (count <= kMaxSilentCallers) return;
+  Inbound* const oldest = silent_.front();
+  oldest->on_readable();
+  if (silent_.front() != oldest) return;
+  remove(*oldest);
+  if (complaints_.allows()) {
+    log(LogLevel::kWarn, "hung up on a caller on this host: more than %zu have said nothing",
+        kMaxSilentCallers);
+  }
+}
+
+bool Hub::admit_caller(const os::PeerIdentity& peer) {
+  const auto calls = static_cast<std::size_t>(std::ranges::count_if(
+      inbound_, [&](const auto& entry) { return entry.second->peer().has_process_of(peer); }));
+  if (calls < kMaxCallsPerProcess) return static_cast<bool>(make_room_for(peer));
+  if (complaints_.allows()) {
+    log(LogLevel::kWarn, "hung up on process %u, which has the limit of %zu links to us already",
+        peer.process, kMaxCallsPerProcess);
+  }
+  return false;
+}
+
+// Other users can make us open links, and the program needs descriptors too.
+Status Hub::make_room_for(const os::PeerIdentity& peer) {
+  if (peer.same_user) return {};
+  const auto is_strangers = [](const auto& entry) { return !entry.second->peer().same_user; };
+  const auto links = static_cast<std::size_t>(std::ranges::count_if(inbound_, is_strangers) +
+                                              std::ranges::count_if(outbound_, is_strangers));
+  if (links < os::LocalSocket::most_handles() / 2) return {};
+  constexpr Error kFull{Errc::kTooManyFiles,
+                        "links with other users' processes take half of the limit on open files"};
+  if (complaints_.allows())
+    log(LogLevel::kWarn, "refused process %u: %s", peer.process, kFull.reason);
+  return kFull;
 }
 
 Result<std::shared_ptr<Outbound>> Hub::connect(std::uint32_t block) {
@@ -135,7 +191,8 @@ void Hub::tidy(engine::Nanoseconds now) {
 
 void Hub::wait_for_shortcuts() const {
   ++std::atomic_ref{publisher_.directory().revocations};
-  for (const auto& [key, inbound] : inbound_) inbound->wait_for_shortcut();
+  const Withdrawal withdrawal = publisher_.take_withdrawal();
+  for (const auto& [key, inbound] : inbound_) inbound->wait_for_shortcut(withdrawal);
 }
 
 void Hub::forget_segment(std::uint32_t id) {

@@ -13,6 +13,7 @@
 #include "soft/local/inbound.h"
 #include "soft/local/outbound.h"
 #include "soft/local/publisher.h"
+#include "soft/log_limit.h"
 
 namespace anyverbs::soft::local {
 
@@ -34,6 +35,13 @@ class Hub {
   Outbound* find_link(std::uint32_t block);
   // For a connected queue pair. If no process has the block, the link loses every packet.
   Result<std::shared_ptr<Outbound>> hold_link(std::uint32_t block);
+  template <class Visit>
+  void for_each_link(Visit visit) const {
+    for (const auto& [block, link] : outbound_) visit(*link);
+  }
+
+  // While a packet is being delivered, its ring, if that is another user's. Otherwise null.
+  const Inbound* stranger() const { return stranger_; }
 
   // False if nothing had come.
   bool receive() {
@@ -57,8 +65,8 @@ class Hub {
   void wait_for_shortcuts() const;
   void forget_segment(std::uint32_t id);
 
-  // Gets the contents of each Message::Kind::kPlace.
-  std::function<void(std::uint32_t block, std::uint32_t place, std::uint32_t port)> on_place;
+  // Gets each Message::Kind::kPlace. True if it proves that its sender shares the port with us.
+  std::function<bool(const Message&)> on_place;
   // Get the contents of Message::Kind::kGroupsChanged and kGroupsKnown.
   std::function<void(std::uint32_t block, std::uint32_t change)> on_groups_changed;
   std::function<void(std::uint32_t block, std::uint32_t change)> on_groups_known;
@@ -80,16 +88,19 @@ class Hub {
   Result<std::shared_ptr<Outbound>> connect(std::uint32_t block);
   void accept(const Listener& listener);
   void retire(Outbound& link);
-  void remove(Inbound& inbound) {
-    inbound_.erase(&inbound);
-    on_caller_gone();
-  }
+  void remove(Inbound& inbound);
+  void limit_silent_callers();
+  bool admit_caller(const os::PeerIdentity& peer);
+  Status make_room_for(const os::PeerIdentity& peer);
 
   os::Poller& poller_;
   Inbox& inbox_;
   Publisher& publisher_;
 
   List<Inbound> polled_;
+  List<Inbound> silent_;  // Those that have yet to say hello, oldest first.
+  const Inbound* stranger_ = nullptr;
+  LogLimit complaints_;
   List<Outbound> unflushed_;
   List<Outbound> full_;
 

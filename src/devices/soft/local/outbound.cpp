@@ -1,5 +1,7 @@
 #include "soft/local/outbound.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <cstring>
 
 #include "soft/local/hub.h"
@@ -9,20 +11,25 @@ namespace {
 
 // Less is copied twice in the time that a system call takes.
 constexpr std::uint32_t kShortestLoanBytes = 32 * 1024;
+constexpr int kMostCalls = 3;
 
 }  // namespace
 
 Result<std::shared_ptr<Outbound>> Outbound::connect(Hub& hub, std::uint32_t block) {
   Result<os::LocalSocket> socket = os::LocalSocket::connect(block_name(block));
   if (!socket) return socket.error();
+  if (const Status room = hub.make_room_for(socket->peer()); !room) return room.error();
   const Result<os::Handle> memory = os::create_shared_memory(sizeof(Ring));
   if (!memory) return memory.error();
   Result<os::Mapping> ring = os::Mapping::of(*memory, os::Mapping::Mode::kReadWrite);
   if (!ring) return ring.error();
 
   // No answer is needed: the ring fills while the peer gets round to it.
-  if (!send(*socket, {Message::Kind::kHello, kLayoutVersion}, &*memory)) {
-    return Error{Errc::kUnreachable, "the peer process has gone"};
+  for (int calls = 1; !send(*socket, {Message::Kind::kHello, kLayoutVersion}, &*memory); ++calls) {
+    if (calls == kMostCalls) return Error{Errc::kUnreachable, "the peer process keeps hanging up"};
+    // It has gone, or has had too many silent callers to wait for us.
+    socket = os::LocalSocket::connect(block_name(block));
+    if (!socket) return socket.error();
   }
   auto link = std::make_shared<Outbound>(hub, block, std::move(*socket), std::move(*ring));
   if (const Status watched = hub.poller_.watch(link->socket_.handle(), *link); !watched) {
@@ -63,7 +70,10 @@ std::byte* Outbound::reserve(const wire::Route* route, std::uint32_t packet_byte
     record = writer_.reserve(route_bytes + packet_bytes, route != nullptr, urgent);
     if (record == nullptr) return nullptr;
   }
-  if (route != nullptr) std::memcpy(record, route, sizeof *route);
+  // Without its padding, which holds whatever was in our memory.
+  constexpr std::size_t kRouteFieldBytes = offsetof(wire::Route, relayed) + 1;
+  static_assert(sizeof(wire::Route) - kRouteFieldBytes < alignof(wire::Route));
+  if (route != nullptr) std::memcpy(record, route, kRouteFieldBytes);
   return record + route_bytes;
 }
 
@@ -110,10 +120,23 @@ std::optional<Passage> Outbound::open_passage(const engine::OneSided& example, s
         has_sent_gates_ || send(socket_, {Message::Kind::kGates}, &hub_.publisher_.memory());
     return {};
   }
+  note_gate_use({example.destination_qp, example.target.key});
   if (passages_at_gate_[gate]++ == 0) ring().gates_in_use |= std::uint64_t{1} << gate;
   const std::optional<Passage> passage = shortcuts_->find_passage(example);
   if (!passage) close_passage(gate);
   return passage;
+}
+
+// The list only grows while any passage is open, so the reader never misses that one's entry.
+void Outbound::note_gate_use(Use use) {
+  auto& uses = ring().gate_uses;
+  const std::uint32_t count = ring().gates_in_use.load() == 0 ? 0 : ring().gate_use_count.load();
+  if (count >= uses.size() || std::any_of(uses.begin(), uses.begin() + count,
+                                          [&](const auto& known) { return known.load() == use; })) {
+    return;
+  }
+  uses[count].store(count + 1 == uses.size() ? Use{Use::kAny, Use::kAny} : use);
+  ring().gate_use_count.store(count + 1);
 }
 
 void Outbound::close_passage(std::uint32_t gate) {
@@ -131,7 +154,7 @@ bool Outbound::handle(const Message& message, const os::Handle& attachment) {
   switch (message.kind) {
     case Message::Kind::kDoorbell: return true;
     case Message::Kind::kWelcome: {
-      if (shortcuts_ || !same_user_ || message.first >= kMaxBlocksPerProcess) {
+      if (shortcuts_ || !peer_.same_user || message.first >= kMaxBlocksPerProcess) {
         return true;
       }
       Result<os::Mapping> directory = os::Mapping::of(attachment, os::Mapping::Mode::kReadOnly);

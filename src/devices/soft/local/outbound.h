@@ -28,6 +28,13 @@ class Outbound final : public engine::Link, public os::Watcher {
   std::uint32_t block() const { return block_; }
   bool connected() const { return static_cast<bool>(socket_); }
   void disconnect();
+  const os::PeerIdentity& peer() const { return peer_; }
+  // Whether `caller` is the process at the other end; or, where no process ids are visible, of its
+  // user. A process may change its user, but once it has gone its id may pass to anyone.
+  bool leads_to(const os::PeerIdentity& caller) const {
+    return caller.process == peer_.process &&
+           (caller.has_user_of(peer_) || (caller.process != 0 && connected()));
+  }
 
   // Passes on a packet from the wire, unless the ring is full.
   bool forward(const wire::Route& route, wire::Bytes packet);
@@ -61,12 +68,13 @@ class Outbound final : public engine::Link, public os::Watcher {
  private:
   Ring& ring() const { return *reinterpret_cast<Ring*>(mapping_.data()); }
   std::byte* reserve(const wire::Route* route, std::uint32_t packet_bytes, bool urgent);
+  void note_gate_use(Use use);
   bool handle(const Message& message, const os::Handle& attachment);
 
   Hub& hub_;
   std::uint32_t block_;
   os::LocalSocket socket_;
-  const bool same_user_ = socket_.peer().same_user;
+  const os::PeerIdentity peer_ = socket_.peer();
   os::Mapping mapping_;
   RingWriter writer_;
   std::uint32_t consumed_when_asked_ = 0;

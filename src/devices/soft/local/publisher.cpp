@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace anyverbs::soft::local {
 namespace {
@@ -70,6 +71,7 @@ bool Publisher::withdraw(const engine::Region& region, const Segment* segment) {
   if (const RegionEntry* const entry = directory().find(region.grant.key)) {
     const_cast<RegionEntry*>(entry)->key.store(0);
   }
+  note({.key = region.grant.key});
   const auto offer = segment != nullptr ? offers_.find(segment->id()) : offers_.end();
   if (offer == offers_.end() || --offer->second.regions != 0) return false;
   offers_.erase(offer);
@@ -93,7 +95,14 @@ bool Publisher::update(std::uint32_t row, const engine::QueuePair& qp, bool open
     directory().serials[row][qp.number() % kBlockSize].store(qp.serial());
   }
   const QpEntry previous = directory().qps[row][qp.number() % kBlockSize].exchange(entry);
-  return previous != entry && previous != QpEntry{};
+  const bool lost = previous != entry && previous != QpEntry{};
+  if (lost) note({.qp_number = qp.number()});
+  return lost;
+}
+
+Withdrawal Publisher::take_withdrawal() {
+  const Withdrawal withdrawal = std::exchange(withdrawal_, std::nullopt).value_or(Withdrawal{});
+  return directory().paused.load() != 0 ? Withdrawal{} : withdrawal;
 }
 
 }  // namespace anyverbs::soft::local

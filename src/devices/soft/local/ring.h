@@ -15,6 +15,17 @@
 
 namespace anyverbs::soft::local {
 
+// What a shortcut relies on: one of the target's queue pairs, and one of its keys.
+struct alignas(8) Use {
+  static constexpr std::uint32_t kAny = 0;
+
+  std::uint32_t qp_number;
+  std::uint32_t key;
+
+  bool operator==(const Use&) const = default;
+};
+static_assert(std::atomic<Use>::is_always_lock_free);
+
 struct Ring {
   static constexpr std::uint32_t kLineBytes = 64;
   static constexpr std::uint32_t kLines = 4096;
@@ -44,10 +55,15 @@ struct Ring {
   alignas(128) std::atomic<std::uint32_t> writer_sleeps;
   // Odd while the writer is in the reader's memory, by a shortcut.
   alignas(128) std::atomic<std::uint32_t> shortcuts;
+  // That shortcut's. A reader that withdraws something else need not wait for a stopped writer.
+  std::atomic<Use> use;
   // A bit for each of the writer's gates that such a shortcut may hold instead, once the reader
   // has said that it sees them.
   std::atomic<std::uint64_t> gates_in_use;
   std::atomic<std::uint32_t> reader_sees_gates;
+  // Those of shortcuts that hold a gate. The last one stands for any.
+  std::atomic<std::uint32_t> gate_use_count;
+  std::array<std::atomic<Use>, 32> gate_uses;
   // A frame that starts near the end runs on past it instead of wrapping.
   alignas(4096) std::array<std::byte, kLines * kLineBytes + kMaxFrameBytes> lines;
 };

@@ -49,6 +49,13 @@ Shortcuts::Shortcuts(os::Mapping directory, std::uint32_t row, Ring& ring,
   }
 }
 
+// Sequentially consistent, as are the owner's withdrawals and our reads of its entries: either it
+// sees that we are inside, or we see that the entry is gone.
+void Shortcuts::enter(Use use) {
+  ring_.use.store(use, std::memory_order_release);
+  ring_.shortcuts.store(++count_);
+}
+
 const RegionEntry* Shortcuts::authorise(const engine::OneSided& operation) const {
   if (!directory_.lifeline.is_held() || directory_.paused.load() != 0) return nullptr;
   const engine::Access needed = engine::access_for(operation.operation);
@@ -115,9 +122,7 @@ bool Shortcuts::offers(const engine::OneSided& operation) {
 
 [[gnu::flatten]] Shortcut Shortcuts::take(const engine::OneSided& operation,
                                           engine::ShortcutWork& work) {
-  // Sequentially consistent, as are the owner's withdrawals and our reads of its entries: either
-  // it sees that we are inside, or we see that the entry is gone.
-  ring_.shortcuts.store(++count_);
+  enter({operation.destination_qp, operation.target.key});
   Shortcut taken = Shortcut::kNone;
   if (const RegionEntry* const region = authorise(operation)) {
     if (std::byte* const target = locate(*region, operation.target)) {
@@ -127,7 +132,7 @@ bool Shortcuts::offers(const engine::OneSided& operation) {
       if (copy_in_kernel(operation, address + work.offset, work)) taken = Shortcut::kKernelCopy;
     }
   }
-  ring_.shortcuts.store(++count_, std::memory_order_release);
+  leave();
   return taken;
 }
 
@@ -136,7 +141,7 @@ bool Shortcuts::borrow_together(engine::OneSided loan, std::span<const engine::S
   if (!copies_in_kernel_) return false;
   std::array<std::uint64_t, engine::kMostLoansTogether> from;
   std::array<os::PeerMemory::Piece, engine::kMostLoansTogether> to;
-  ring_.shortcuts.store(++count_);
+  enter({loan.destination_qp, Use::kAny});
   std::size_t count = 0;
   for (; count < parts.size(); ++count) {
     loan.target = parts[count];
@@ -148,7 +153,7 @@ bool Shortcuts::borrow_together(engine::OneSided loan, std::span<const engine::S
   const bool copied =
       count == parts.size() && peer_memory_->read_each({from.data(), count}, {to.data(), count}) ==
                                    os::PeerMemory::Copied::kYes;
-  ring_.shortcuts.store(++count_, std::memory_order_release);
+  leave();
   return copied;
 }
 
@@ -161,7 +166,7 @@ std::optional<Passage> Shortcuts::find_passage(const engine::OneSided& example) 
     other.operation = operation;
     return authorise(other);
   };
-  ring_.shortcuts.store(++count_);
+  enter({example.destination_qp, example.target.key});
   Passage passage{.revocations = watch(&directory_.revocations),
                   .lifeline = watch(directory_.lifeline.word())};
   const RegionEntry* const writable = allowed(Operation::kWrite);
@@ -181,7 +186,7 @@ std::optional<Passage> Shortcuts::find_passage(const engine::OneSided& example) 
       passage.peer = &*peer_memory_;
     }
   }
-  ring_.shortcuts.store(++count_, std::memory_order_release);
+  leave();
   return passage.range.length != 0 ? std::optional{passage} : std::nullopt;
 }
 

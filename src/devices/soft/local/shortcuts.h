@@ -42,6 +42,8 @@ class Shortcuts {
   void forget_segment(std::uint32_t id);
 
  private:
+  void enter(Use use);
+  void leave() { ring_.shortcuts.store(++count_, std::memory_order_release); }
   const RegionEntry* authorise(const engine::OneSided& operation) const;
   // Where the target is mapped here; null if it is not, or not yet.
   std::byte* locate(const RegionEntry& region, const engine::Segment& target);

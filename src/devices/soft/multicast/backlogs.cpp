@@ -9,6 +9,7 @@ namespace anyverbs::soft::multicast {
 namespace {
 
 constexpr std::size_t kMaxBytes = 4 << 20;
+constexpr std::size_t kMaxMembers = 64;
 constexpr std::size_t kBookkeepingBytes = 96;
 constexpr engine::Nanoseconds kPatienceAtExit = 20 * engine::kMillisecond;
 
@@ -16,6 +17,7 @@ constexpr engine::Nanoseconds kPatienceAtExit = 20 * engine::kMillisecond;
 
 bool Backlogs::send(local::Outbound& link, const wire::Route& route, wire::Bytes packet) {
   if (!by_block_.contains(link.block()) && link.forward(route, packet)) return true;
+  if (by_block_.size() == kMaxMembers && !by_block_.contains(link.block())) return false;
   try {
     Backlog& backlog = by_block_[link.block()];
     if (backlog.bytes >= kMaxBytes) return false;

@@ -1,5 +1,6 @@
 #include "soft/multicast/roster.h"
 
+#include <algorithm>
 #include <sstream>
 #include <string>
 
@@ -35,7 +36,9 @@ Result<Members> list_members() {
     std::array<std::uint32_t, 4> words{};
     if (numbers >> member.block >> member.has_port >> interface >> words[0] >> words[1] >>
         words[2] >> words[3]) {
-      members[{std::bit_cast<IpAddress>(words), interface}].push_back(member);
+      // Anyone can take a name, so a second one for a process must not bring it a second copy.
+      std::vector<Member>& known = members[{std::bit_cast<IpAddress>(words), interface}];
+      if (std::ranges::count(known, member.block, &Member::block) == 0) known.push_back(member);
     }
   }
   return members;

@@ -17,6 +17,7 @@ using engine::kMillisecond;
 constexpr int kTries = 20;
 constexpr std::chrono::milliseconds kBetweenTries{5};
 constexpr engine::Nanoseconds kLongestRetryPause = 1000 * kMillisecond;
+constexpr std::uint32_t kDeparturesPerName = 256;
 
 // Both kinds of probe start with this.
 constexpr std::byte kNoOpcode{0xFF};
@@ -82,13 +83,25 @@ Status Port::join() {
 // The holder never accepts the call, and need not be running for it to succeed.
 bool Port::follow_holder() {
   Result<os::LocalSocket> name = os::LocalSocket::connect(name_of(number_));
+  if (name && !receiver_ && !settings().share_port && !name->peer().same_user) return false;
   if (name && poller_.watch(name->handle(), *this)) {
+    holder_ = name->peer();
     name_ = std::move(*name);
     return true;
   }
   if (name.error().code != Errc::kWouldBlock) return false;
   retry_at_ = os::now() + kLongestRetryPause;
   return true;
+}
+
+// A call that is never accepted stays in the name's queue after its caller has gone. Taking the
+// name anew empties the queue, and those who still follow us call again.
+void Port::note_departure() {
+  steering_.note_departure();
+  if (!os::UdpReceiver::kIsShared || !leads_ || ++departures_ % kDeparturesPerName != 0) return;
+  leads_ = false;
+  name_ = {};
+  retry_at_ = 0;
 }
 
 void Port::on_readable() {

@@ -30,7 +30,12 @@ class Port final : public os::Watcher {
   bool leads() const { return leads_; }
   // Until this is false, packets for us may take a detour and so arrive out of order.
   bool settling() const { return steering_.calling(); }
-  void note_departure() { steering_.note_departure(); }
+  Steering& steering() { return steering_; }
+  // Whether we do without the port because that process, or its user, has it.
+  bool is_held_by(const os::PeerIdentity& peer) const {
+    return !receiver_ && (holder_.has_user_of(peer) || holder_.has_process_of(peer));
+  }
+  void note_departure();
   void note_new_block() { steering_.note_stray(); }
 
   // Negative unless we have the port bound.
@@ -73,6 +78,8 @@ class Port final : public os::Watcher {
   bool complained_ = false;
   os::UdpReceiver receiver_;
   os::LocalSocket name_;  // Listening on it, or else connected to it.
+  os::PeerIdentity holder_;
+  std::uint32_t departures_ = 0;
   engine::Nanoseconds retry_at_ = engine::kNever;
   engine::Nanoseconds retry_pause_ = 0;
   Steering steering_;
