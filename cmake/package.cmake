@@ -1,28 +1,34 @@
-# What `cmake --install` lays out: libraries, headers, and the package for find_package(AnyVerbs).
-include(CMakePackageConfigHelpers)
+# What CPack makes of an installation: a .deb and a tarball, or for Windows a zip.
+string(TOLOWER ${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR} system)
+set(CPACK_PACKAGE_NAME anyverbs)
+set(CPACK_PACKAGE_FILE_NAME anyverbs-${PROJECT_VERSION}-${system})
+set(CPACK_PACKAGE_VENDOR ${PROJECT_NAME})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/package_finish.cmake)
+set(CPACK_ANYVERBS_MISSING_NOTICES ${missing_notices})
 
 if(WIN32)
-  set(home .)
-  install(TARGETS anyverbs ibverbs rdmacm RUNTIME DESTINATION bin ARCHIVE DESTINATION lib)
-  if(ANYVERBS_DLLTOOL)
-    install(FILES $<TARGET_PROPERTY:ibverbs,ANYVERBS_MSVC_IMPORT_LIBRARY>
-                  $<TARGET_PROPERTY:rdmacm,ANYVERBS_MSVC_IMPORT_LIBRARY> DESTINATION lib)
-  endif()
+  set(CPACK_GENERATOR ZIP)
+elseif(CMAKE_CROSSCOMPILING)
+  set(CPACK_GENERATOR TGZ)  # dpkg-shlibdeps knows only this machine's libraries.
 else()
-  # Our names are rdma-core's, so they stay off the compiler's and the loader's own paths.
-  set(home lib/anyverbs)
-  install(TARGETS ibverbs rdmacm LIBRARY DESTINATION ${home}/lib)
-  install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/anyverbs DESTINATION ${home}/lib)
+  set(CPACK_GENERATOR DEB TGZ)
 endif()
 
-install(DIRECTORY include DESTINATION ${home} FILES_MATCHING PATTERN *.h)
-install(DIRECTORY src/posix DESTINATION share/anyverbs
-        FILES_MATCHING PATTERN *.c PATTERN *.h PATTERN *.cmake)
-install(FILES LICENSE DESTINATION share/anyverbs)
+# The project has no address, and the field needs one. This domain is reserved.
+set(CPACK_DEBIAN_PACKAGE_MAINTAINER "${PROJECT_NAME} <anyverbs@example.org>"
+    CACHE STRING "Whom the .deb names as its maintainer")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION [[
+AnyVerbs runs unchanged verbs and rdmacm programs through shared memory on one
+host, and between hosts as RoCEv2. This package holds the anyverbs command, the
+libraries and their headers. They lie apart from rdma-core's, which they
+neither need nor replace.]])
 
-set(package ${PROJECT_BINARY_DIR}/package)
-configure_file(cmake/package_config.cmake.in ${package}/AnyVerbsConfig.cmake @ONLY)
-write_basic_package_version_file(${package}/AnyVerbsConfigVersion.cmake
-                                 COMPATIBILITY SameMinorVersion)
-install(FILES cmake/direct.cmake DESTINATION lib/cmake/AnyVerbs)
-install(DIRECTORY ${package}/ DESTINATION lib/cmake/AnyVerbs)
+# CPack's own list for a source package would take in the build folders.
+set(CPACK_SOURCE_IGNORE_FILES /\\.git /build/)
+include(CPack)

@@ -13,11 +13,16 @@ add_compile_definitions($<$<PLATFORM_ID:Windows>:WIN32_LEAN_AND_MEAN>)
 # The libraries call nothing as they load.
 add_compile_definitions($<$<PLATFORM_ID:Windows>:ANYVERBS_NO_STARTUP_HOOK>)
 
-foreach(layer base wire engine cm os support private devices verbs rdmacm posix cli)
+foreach(layer base wire engine cm os support private devices verbs rdmacm posix)
   add_subdirectory(${layer})
 endforeach()
+
+if(ANYVERBS_COMMAND)
+  add_subdirectory(cli)
+  add_executable(anyverbs::command ALIAS anyverbs)
+endif()
 if(WIN32)
   add_subdirectory(frontends)
-else()
+elseif(ANYVERBS_COMMAND)
   add_subdirectory(sysfs)
 endif()

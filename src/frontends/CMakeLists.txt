@@ -2,6 +2,9 @@
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
 add_compile_definitions(NOMINMAX)
 
-foreach(part catalog common nd run)
-  add_subdirectory(${part})
-endforeach()
+add_subdirectory(catalog)  # The netdirect device reads it too.
+if(ANYVERBS_COMMAND)
+  foreach(part common nd run)
+    add_subdirectory(${part})
+  endforeach()
+endif()

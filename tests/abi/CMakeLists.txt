@@ -1,10 +1,26 @@
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
+function(add_package_test name file marks)
+  add_test(NAME abi.${name}
+    COMMAND ${PYTEST} -p no:cacheprovider -m ${marks} ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  # Each installation rewrites the build's install_manifest.txt.
+  set_tests_properties(abi.${name} PROPERTIES
+    ENVIRONMENT OUR_BUILD=${PROJECT_BINARY_DIR} RESOURCE_LOCK installation)
+endfunction()
+
 # A user's project is built without sanitizers, and cannot load libraries that have them.
-if(NOT ANYVERBS_SANITIZE)
-  add_test(NAME abi.package COMMAND ${PYTEST} -p no:cacheprovider
-    ${CMAKE_CURRENT_SOURCE_DIR}/$<$<BOOL:${WIN32}>:windows/>package_test.py)
-  set_tests_properties(abi.package PROPERTIES ENVIRONMENT OUR_BUILD=${PROJECT_BINARY_DIR})
+if(ANYVERBS_INSTALL AND NOT ANYVERBS_SANITIZE)
+  if(WIN32)
+    add_package_test(package windows/package_test.py "not full")
+  else()
+    foreach(name package deb tarball subproject)
+      add_package_test(${name} ${name}_test.py "not full")
+    endforeach()
+    foreach(name deb subproject)
+      add_package_test(${name}.full ${name}_test.py full)
+      set_tests_properties(abi.${name}.full PROPERTIES LABELS full TIMEOUT 1800)
+    endforeach()
+  endif()
 endif()
 
 if(WIN32)

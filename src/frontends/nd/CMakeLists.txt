@@ -10,4 +10,3 @@ add_library(anyverbs_nd MODULE
 target_link_libraries(anyverbs_nd PRIVATE anyverbs_catalog anyverbs_frontend uuid)
 set_target_properties(anyverbs_nd PROPERTIES
   PREFIX "" OUTPUT_NAME anyverbs-nd LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-install(TARGETS anyverbs_nd DESTINATION bin)

@@ -10,5 +10,4 @@ target_link_libraries(anyverbs_run PRIVATE anyverbs_catalog anyverbs_launch anyv
 target_link_options(anyverbs_run PRIVATE LINKER:--exclude-all-symbols)
 set_target_properties(anyverbs_run PROPERTIES
   PREFIX "" OUTPUT_NAME anyverbs-run LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-install(TARGETS anyverbs_run DESTINATION bin)
 add_dependencies(anyverbs anyverbs_nd anyverbs_run)

@@ -3,10 +3,11 @@ cmake_minimum_required(VERSION 3.21)
 project(Consumer LANGUAGES C)
 
 find_package(AnyVerbs 0.1 REQUIRED)
-find_package(AnyVerbs REQUIRED COMPONENTS verbs rdmacm posix)  # As a subproject would, again.
+find_package(AnyVerbs REQUIRED COMPONENTS verbs rdmacm posix command)  # As a subproject would, again.
 
 add_executable(consumer main.c)
 target_link_libraries(consumer PRIVATE anyverbs::rdmacm)
+add_custom_target(devices COMMAND anyverbs::command devices VERBATIM)
 
 if(STAND_IN_STARTUP)
   # The stand-ins for Visual Studio's C library are too few for anyverbs::posix.

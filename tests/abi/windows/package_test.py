@@ -1,19 +1,24 @@
-"""One installed folder serves find_package(AnyVerbs) for both kinds of compiler."""
+"""The zip, unpacked anywhere, serves both kinds of compiler, and its programs run."""
 
+import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from abi.installation import build_consumer, install_and_move
-from abi.windows.toolchains import BUILD, HERE, ROOT
+from abi.installation import CONSUMER, FEW_CHECKS, VERIFIED, build_consumer, cmake, output, pack
+from abi.windows.toolchains import BUILD, HERE, MINGW, ROOT
 
 MICROSOFT = [f"--toolchain={HERE / 'microsoft/toolchain.cmake'}"]
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return install_and_move(tmp_path_factory.mktemp("installed"))
+    folder = tmp_path_factory.mktemp("unpacked")
+    shutil.unpack_archive(pack("ZIP", tmp_path_factory.mktemp("packed")), folder)
+    (sdk,) = folder.iterdir()
+    return sdk.rename(folder / "Program Files")
 
 
 def run(program: Path, *arguments: str) -> None:
@@ -32,8 +37,45 @@ def test_microsofts_abi(prefix: Path, tmp_path: Path) -> None:
     run(tmp_path / "consumer.exe")
 
 
+def test_an_example_builds_and_runs(prefix: Path, tmp_path: Path) -> None:
+    examples = prefix / "share/doc/anyverbs/examples"
+    options = [f"--toolchain={ROOT / 'cmake/mingw.cmake'}", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
+    cmake("-GNinja", "-S", examples, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+    cmake("--build", tmp_path, "--target", "pingpong")
+    program: list[str | Path] = [
+        "wine",
+        prefix / "bin/anyverbs.exe",
+        "run",
+        tmp_path / "pingpong.exe",
+    ]
+    report = output(ROOT / "scripts/wine", "bash", examples / "pingpong_test.sh", *program)
+    assert report.count(VERIFIED) == 2
+
+
+def test_pkg_config(prefix: Path, tmp_path: Path) -> None:
+    search = f"PKG_CONFIG_LIBDIR={prefix}/lib/pkgconfig"
+    flags = output("env", search, "pkg-config", "--cflags", "--libs", "anyverbs-rdmacm")
+    output(*MINGW, CONSUMER / "main.c", "-o", tmp_path / "consumer.exe", *shlex.split(flags))
+    run(prefix / "bin/anyverbs.exe", "run", str(tmp_path / "consumer.exe"))
+
+
 def test_the_command_line_is_installed_with_all_that_it_needs(prefix: Path) -> None:
-    programs = {path.name for path in (prefix / "bin").iterdir()}
-    networkdirect = {"anyverbs-nd.dll", "anyverbs-run.dll"}
-    assert programs == {"anyverbs.exe", "libibverbs.dll", "librdmacm.dll", *networkdirect}
-    run(prefix / "bin/anyverbs.exe", "devices")
+    libraries = {path.stem for path in prefix.glob("bin/*.dll")}
+    assert libraries == {"libibverbs", "librdmacm", "anyverbs-nd", "anyverbs-run"}
+    assert (prefix / "share/doc/anyverbs/third-party/MinGW-w64.txt").is_file()
+    check: list[str | Path] = [
+        prefix / "bin/anyverbs.exe",
+        "check",
+        "--provider",
+        prefix / "bin/anyverbs-nd.dll",
+    ]
+    report = output("env", f"GTEST_FILTER={FEW_CHECKS}", ROOT / "scripts/wine", *check)
+    assert "verbs passed, rdmacm passed" in report
+
+
+@pytest.mark.parametrize("taken", ["/usr/local", "/opt/rdma-core"])
+def test_it_is_not_installed_over_rdma_core(tmp_path: Path, taken: str) -> None:
+    (tmp_path / "opt/rdma-core/include/infiniband").mkdir(parents=True)
+    with pytest.raises(AssertionError, match="rdma-core's"):
+        output("env", f"DESTDIR={tmp_path}", "cmake", "--install", BUILD, "--prefix", taken)
+    assert not any(path.is_file() for path in tmp_path.rglob("*"))
