@@ -2,12 +2,16 @@ add_subdirectory(../os/launch launch)
 
 add_library(anyverbs_commands OBJECT
   check.cpp devices.cpp entry_${ANYVERBS_OS}.cpp inventory.cpp json.cpp main.cpp
-  nd_${ANYVERBS_OS}.cpp run.cpp)
+  nd_${ANYVERBS_OS}.cpp run.cpp table.cpp
+  doctor/doctor.cpp doctor/path.cpp doctor/sightings.cpp doctor/this_host.cpp
+  stat/report.cpp stat/stat.cpp stat/subject.cpp)
 target_compile_definitions(anyverbs_commands PUBLIC ANYVERBS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(anyverbs_commands PUBLIC ibverbs rdmacm anyverbs_launch anyverbs_support)
+target_link_libraries(anyverbs_commands
+  PUBLIC ibverbs rdmacm anyverbs_capture anyverbs_launch anyverbs_os anyverbs_support)
 set_target_properties(anyverbs_commands PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
-# These hold the large header-only libraries. Optimising them would take longer than all the rest.
-set_source_files_properties(check.cpp json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -Og)
+# Optimising the large header-only libraries would take longer than all the rest.
+target_compile_options(anyverbs_commands PRIVATE -Og)
+set_source_files_properties(json.cpp main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(CMAKE_CROSSCOMPILING)
   # The build machine's copies serve, being only headers. The compiler sees them through links,

@@ -2,17 +2,25 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "support/faults.h"
 
 namespace anyverbs::cli {
 
 // The whole command. `arguments` gives its words in UTF-8, or throws.
 int dispatch(const std::function<std::vector<std::string>()>& arguments);
 
+struct RunOptions {
+  bool zero_copy = false;
+  std::optional<Faults> faults;
+  std::string capture;
+};
 // Returns only if the program cannot be started.
-int run(const std::vector<std::string>& command, bool zero_copy);
+int run(const std::vector<std::string>& command, const RunOptions& options);
 
 int devices(bool as_json);
 

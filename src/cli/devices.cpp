@@ -1,8 +1,6 @@
 // `anyverbs devices`.
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdio>
 #include <cstdlib>
 
@@ -10,11 +8,10 @@
 #include "inventory.h"
 #include "json.h"
 #include "support/settings.h"
+#include "table.h"
 
 namespace anyverbs::cli {
 namespace {
-
-using Row = std::array<std::string, 7>;
 
 // One row per address. Neighbouring indexes that hold the same one share a row.
 void add_rows(const DeviceInfo& device, const PortInfo& port, std::vector<Row>& rows) {
@@ -36,7 +33,7 @@ void add_rows(const DeviceInfo& device, const PortInfo& port, std::vector<Row>& 
                            : fmt::format("{}-{}", first->index, last->index);
     row[6] = first->address + (first->type == "RoCEv1" ? " (RoCEv1)" : "");
     rows.push_back(row);
-    row = {};
+    row = Row(row.size());
     first = last + 1;
   }
 }
@@ -48,18 +45,7 @@ void print_table(const std::vector<DeviceInfo>& devices) {
     if (!device.error.empty()) complain(device.name + ": " + device.error);
   }
 
-  std::array<std::size_t, std::tuple_size_v<Row> - 1> widths{};
-  for (const Row& row : rows) {
-    for (std::size_t column = 0; column < widths.size(); ++column) {
-      widths[column] = std::max(widths[column], row[column].size());
-    }
-  }
-  for (const Row& row : rows) {
-    for (std::size_t column = 0; column < widths.size(); ++column) {
-      fmt::print("{:{}}  ", row[column], widths[column]);
-    }
-    fmt::print("{}\n", row.back());
-  }
+  for (const std::string& line : aligned(rows)) fmt::print("{}\n", line);
 }
 
 }  // namespace

@@ -2,14 +2,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include "support/counter_names.h"
+
 namespace anyverbs::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
 // An interface's name need not be UTF-8.
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+std::string dump(const Json& json, int indent = 2) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 Json port_json(const PortInfo& port) {
@@ -74,7 +76,70 @@ Json result_json(const perf::Result& result) {
   return json;
 }
 
+Json counters_json(const auto& counters, const auto& names) {
+  Json json;
+  for (const auto& [name, field] : names) json[name] = counters.*field;
+  return json;
+}
+
+Json error_json(const std::optional<stat::Trouble>& error) {
+  if (!error) return {};
+  return {{"qp", error->qp_number}, {"text", error->text}, {"seconds_ago", error->seconds_ago}};
+}
+
+Json queue_pair_json(const stat::QueuePair& qp) {
+  const status::QueuePair& told = qp.told;
+  const auto if_connected = [&](const Json& value) { return qp.route.empty() ? Json{} : value; };
+  const auto if_known = [](std::uint64_t number) { return number == 0 ? Json{} : Json(number); };
+  Json drops = Json::array();
+  for (const stat::Trouble& each : qp.drops) {
+    drops.push_back(
+        {{"reason", each.text}, {"count", each.count}, {"seconds_ago", each.seconds_ago}});
+  }
+  return {{"qp", told.number},
+          {"type", qp.type()},
+          {"state", qp.state()},
+          {"link", if_connected(qp.link())},
+          {"route", if_connected(qp.route)},
+          {"address", if_connected(qp.source)},
+          {"peer_address", if_connected(qp.destination)},
+          {"peer_qp", if_connected(told.remote_number)},
+          {"mtu", if_connected(told.path_mtu)},
+          {"unfinished_sends", told.unfinished_sends},
+          {"window_bytes", if_known(told.congestion_window)},
+          {"round_trip_ns", if_known(told.round_trip)},
+          {"per_second",
+           {{"messages_sent", qp.rates.messages_sent},
+            {"bytes_sent", qp.rates.bytes_sent},
+            {"messages_received", qp.rates.messages_received},
+            {"bytes_received", qp.rates.bytes_received},
+            {"packets_resent", qp.rates.packets_resent}}},
+          {"counters", counters_json(told.counters, kQpCounters)},
+          {"drops", drops},
+          {"last_error", error_json(qp.error)}};
+}
+
+Json process_json(const stat::Process& process) {
+  const Json id = process.id != 0 ? Json(process.id) : Json{};
+  if (!process.problem.empty()) return {{"pid", id}, {"error", process.problem}};
+  Json queue_pairs = Json::array();
+  for (const auto& [number, qp] : process.queue_pairs) queue_pairs.push_back(queue_pair_json(qp));
+  return {{"pid", id},
+          {"program", process.program},
+          {"faults", process.faults.empty() ? Json{} : Json(process.faults)},
+          {"capturing", process.captures},
+          {"counters", counters_json(process.device, kDeviceCounters)},
+          {"last_error", error_json(process.last_error)},
+          {"queue_pairs", queue_pairs}};
+}
+
 }  // namespace
+
+std::string to_json(const stat::Report& report) {
+  Json processes = Json::array();
+  for (const stat::Process& process : report.processes) processes.push_back(process_json(process));
+  return dump({{"time", report.time}, {"processes", processes}, {"hidden", report.hidden}}, -1);
+}
 
 std::string to_json(const std::vector<DeviceInfo>& devices) {
   Json list = Json::array();

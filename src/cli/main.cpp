@@ -8,8 +8,10 @@
 
 #include "check.h"
 #include "commands.h"
+#include "doctor/doctor.h"
 #include "perf/failure.h"
 #include "perf/perf.h"
+#include "stat/stat.h"
 #include "support/settings.h"
 
 namespace anyverbs::cli {
@@ -25,6 +27,7 @@ std::size_t own_words(const std::vector<std::string>& words) {
     const std::string_view word = words[at];
     if (options_ended || !word.starts_with('-')) return at + 1;
     options_ended = word == "--";
+    if (word == "--faults" || word == "--capture") ++at;
   }
   return words.size();
 }
@@ -141,6 +144,58 @@ CLI::App* describe_check(CLI::App& app, CheckOptions& to) {
   return &command;
 }
 
+CLI::App* describe_run(CLI::App& app, RunOptions& to, std::string& program) {
+  CLI::App& command = *app.add_subcommand("run", "Run a verbs program, unchanged");
+  command.add_flag("--zero-copy", to.zero_copy,
+                   "Move registered memory to where peers on this host can map it");
+  add_value(command, "--faults", "LIST",
+            "Disturb its packets: loss=1%,delay=2ms,reorder=1%,duplicate=1%,cut=1000,seed=7",
+            [&](const std::string& list) {
+              const std::string mistake = parse_faults(list, to.faults.emplace());
+              if (!mistake.empty()) throw perf::Mistake{mistake};
+            })
+      ->join(',');
+  add_value(command, "--capture", "FILE", "Record its packets for Wireshark",
+            [&](const std::string& name) {
+              if (name.empty()) throw perf::Mistake{"the file's name is empty"};
+              to.capture = name;
+            });
+  command.add_option("PROGRAM", program, "The program, followed by its own arguments")->required();
+  return &command;
+}
+
+CLI::App* describe_stat(CLI::App& app, stat::Options& to) {
+  using namespace std::chrono_literals;
+  CLI::App& command = *app.add_subcommand("stat", "Show what running programs' queue pairs do");
+  command.add_option("PID", to.processes, "Only these processes")->type_name("");
+  add_value(command, "-i,--interval", "TIME", "Over which rates are measured [1s]",
+            [&](const std::string& word) { to.interval = perf::parse_duration(word, 10ms, 24h); });
+  add_value(command, "-n,--count", "N", "Print so many reports [1; on a terminal, no end]",
+            [&](const std::string& word) { to.count = perf::parse_count(word, 1, UINT32_MAX); });
+  command.add_flag("--json", to.json, "Print each report as a line of JSON");
+  return &command;
+}
+
+CLI::App* describe_doctor(CLI::App& app, doctor::Options& to,
+                          std::pair<std::uint32_t, std::uint64_t>& parent) {
+  using namespace std::chrono_literals;
+  CLI::App& command = *app.add_subcommand("doctor", "Find what stops or slows traffic");
+  add_value(command, "PEER", "", "Also check the way to this host, which needs a doctor too",
+            [&](const std::string& word) {
+              const perf::Address address = perf::parse_address(word);
+              if (address.port)
+                throw perf::Mistake{"give only the host; ANYVERBS_PORT is the port"};
+              to.peer = address.host;
+            });
+  command.add_flag("--listen", to.listen, "Then answer the doctors of other hosts")
+      ->excludes("PEER");
+  add_value(command, "--timeout", "TIME",
+            "How long to wait for the peer [10s], or to listen [10min]",
+            [&](const std::string& word) { to.timeout = perf::parse_duration(word, 100ms, 24h); });
+  command.add_option("--copy-from", parent)->group("");
+  return &command;
+}
+
 int parse_and_run(const std::vector<std::string>& words) {
   CLI::App app{"Runs RDMA verbs programs with no card, kernel module or root.", "anyverbs"};
   app.set_version_flag("--version", "anyverbs " ANYVERBS_VERSION);
@@ -148,17 +203,20 @@ int parse_and_run(const std::vector<std::string>& words) {
   app.allow_windows_style_options(false);  // A path may begin with a slash there too.
 
   std::string program;
-  bool zero_copy = false;
-  CLI::App* const run_command = app.add_subcommand("run", "Run a verbs program, unchanged");
-  run_command->add_flag("--zero-copy", zero_copy,
-                        "Move registered memory to where peers on this host can map it");
-  run_command->add_option("PROGRAM", program, "The program, followed by its own arguments")
-      ->required();
+  RunOptions running;
+  CLI::App* const run_command = describe_run(app, running, program);
 
   bool as_json = false;
   CLI::App* const devices_command =
       app.add_subcommand("devices", "List the devices and their GIDs");
   devices_command->add_flag("--json", as_json, "Print JSON instead of a table");
+
+  stat::Options watching;
+  CLI::App* const stat_command = describe_stat(app, watching);
+
+  doctor::Options examining;
+  std::pair<std::uint32_t, std::uint64_t> parent;
+  CLI::App* const doctor_command = describe_doctor(app, examining, parent);
 
   std::string nd_action;
   CLI::App* const nd_command =
@@ -183,8 +241,11 @@ int parse_and_run(const std::vector<std::string>& words) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
   }
 
-  if (*run_command) return run({words.begin() + (ours - 1), words.end()}, zero_copy);
+  if (*run_command) return run({words.begin() + (ours - 1), words.end()}, running);
   if (*devices_command) return devices(as_json);
+  if (*stat_command) return stat::run(watching);
+  if (parent.first != 0) return doctor::try_kernel_copy(parent.first, parent.second);
+  if (*doctor_command) return doctor::run(examining);
   if (*nd_command) return nd(nd_action);
   if (*check_command) return check(checking);
   if (*perf_command) {

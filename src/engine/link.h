@@ -101,6 +101,9 @@ class Link {
   // says zero.
   virtual Nanoseconds now() { return 0; }
 
+  // What carries its packets, if it only stands in for that.
+  virtual const Link& carrier() const { return *this; }
+
   // True if the peer is known to be alive and has yet to read what was sent: silence is no loss.
   virtual bool peer_is_behind() { return false; }
 

@@ -22,6 +22,7 @@ class UdpReceiver {
   static constexpr bool kIsShared = true;
 #endif
   static constexpr std::size_t kMaxBytes = 1 << 16;
+  static constexpr int kWantedBufferBytes = 16 << 20;  // Linux cuts it to net.core.rmem_max.
 
   // One datagram, or several from one sender laid end to end.
   struct Arrival {

@@ -11,9 +11,6 @@
 namespace anyverbs::os {
 namespace {
 
-// The kernel cuts this down to net.core.rmem_max.
-constexpr int kReceiveBufferBytes = 16 << 20;
-
 void turn_on(const Handle& socket, int level, int option) {
   const int on = 1;
   setsockopt(fd(socket), level, option, &on, sizeof on);
@@ -70,7 +67,8 @@ Result<Handle> bound_socket(std::uint16_t port, const UdpReceiver::Steering* fou
   turn_on(handle, SOL_UDP, UDP_GRO);
   turn_on(handle, SOL_SOCKET, SO_REUSEPORT);
   turn_on(handle, SOL_SOCKET, SO_RXQ_OVFL);
-  setsockopt(fd(handle), SOL_SOCKET, SO_RCVBUF, &kReceiveBufferBytes, sizeof kReceiveBufferBytes);
+  const int bytes = UdpReceiver::kWantedBufferBytes;
+  setsockopt(fd(handle), SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes);
   if (founding != nullptr) attach(handle, *founding);
   if (bind(fd(handle), &everywhere.any, everywhere.size()) != 0) {
     return last_error("the RoCEv2 port cannot be opened");

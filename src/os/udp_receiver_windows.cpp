@@ -12,8 +12,6 @@
 namespace anyverbs::os {
 namespace {
 
-constexpr DWORD kReceiveBufferBytes = 16 << 20;
-
 // What MinGW's headers lack.
 constexpr int kReceiveCoalesced = 3;  // UDP_RECV_MAX_COALESCED_SIZE, and UDP_COALESCED_INFO
 constexpr int kReceiveHopLimit = 21;  // IP_HOPLIMIT and IPV6_HOPLIMIT
@@ -118,7 +116,7 @@ Result<UdpReceiver> UdpReceiver::open(std::uint16_t port, const Steering&, bool 
   socket.set(IPPROTO_IPV6, IPV6_MULTICAST_LOOP, loop);
   socket.set(IPPROTO_IP, IP_MULTICAST_LOOP, loop);
   socket.set(IPPROTO_UDP, kReceiveCoalesced, kMaxCoalescedBytes);
-  socket.set(SOL_SOCKET, SO_RCVBUF, kReceiveBufferBytes);
+  socket.set(SOL_SOCKET, SO_RCVBUF, UdpReceiver::kWantedBufferBytes);
 
   // Otherwise another program could bind the port too, and get our packets.
   if (!socket.set(SOL_SOCKET, SO_EXCLUSIVEADDRUSE, TRUE) ||

@@ -10,9 +10,6 @@ if(ANYVERBS_FUZZ)
   foreach(layer wire engine cm support)
     target_compile_options(anyverbs_${layer} PRIVATE ${guides})
   endforeach()
-  # Their files are small, and most of the time would go on the headers that they share.
-  set_target_properties(anyverbs_engine anyverbs_cm PROPERTIES
-    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
 add_library(fuzz_entry OBJECT entry.cpp)

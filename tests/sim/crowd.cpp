@@ -9,7 +9,7 @@ namespace anyverbs::sim {
 namespace {
 
 constexpr std::uint32_t kMessageBytes = 64 * 1024;
-constexpr std::uint32_t kDepth = 16;
+constexpr std::uint32_t kWritesInFlight = 16;
 // As the soft device has them.
 constexpr engine::Link::Traits kWire{.window_bytes = 396 * 1024, .batch_bytes = 65'000};
 
@@ -18,14 +18,14 @@ IpAddress address_of(std::uint32_t host) {
       {198, 18, static_cast<std::uint8_t>(host >> 8), static_cast<std::uint8_t>(host)});
 }
 
-struct End {
-  explicit End(Host& host)
+struct Member {
+  explicit Member(Host& host)
       : memory{host.add_memory({.bytes = kMessageBytes})},
-        cq{host.add_completion_queue(kDepth)},
+        cq{host.add_completion_queue(kWritesInFlight)},
         qp{host.add_queue_pair({.domain = kDomain,
                                 .send_cq = &cq,
                                 .receive_cq = &cq,
-                                .sends = {kDepth, 1, 0},
+                                .sends = {kWritesInFlight, 1, 0},
                                 .signal_all = true})} {}
 
   Memory& memory;
@@ -46,8 +46,8 @@ struct Sender {
   Channel out;
   Channel back;
   Host host;
-  End near;
-  End far;
+  Member near;
+  Member far;
   Nanoseconds starts_at = 0;
   Nanoseconds runs_at = 0;
 };
@@ -62,7 +62,7 @@ class Crowd {
 
  private:
   void run_for(Nanoseconds time);
-  void fill_queue(End& requester, End& responder) const;
+  void fill_queue(Member& requester, Member& responder) const;
   bool reads() const { return options_.operation == wire::Operation::kRead; }
 
   CrowdOptions options_;
@@ -93,7 +93,7 @@ Crowd::Crowd(const CrowdOptions& options, std::uint64_t seed) : options_{options
   }
 }
 
-void Crowd::fill_queue(End& requester, End& responder) const {
+void Crowd::fill_queue(Member& requester, Member& responder) const {
   for (; !requester.cq.empty(); requester.cq.pop()) {
     require(requester.cq.front().outcome == engine::Outcome::kSuccess, "a request failed");
   }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "../extensions.h"
+#include "../route.h"
 
 namespace anyverbs::cli::perf {
 
@@ -13,14 +14,7 @@ class Route {
   explicit Route(ibv_qp* qp) : qp_{qp}, before_{counters()} {}
 
   // That of most messages since. Empty if it is not known.
-  std::string name() const {
-    const anyverbs_qp_counters now = counters();
-    if (now.link == ANYVERBS_LINK_ROCE) return "udp";
-    if (now.link != ANYVERBS_LINK_LOCAL) return {};
-    const std::uint64_t half = (now.messages_sent - before_.messages_sent) / 2;
-    if (now.mapped_operations - before_.mapped_operations > half) return "mapped";
-    return now.kernel_copies - before_.kernel_copies > half ? "kernel-copy" : "ring";
-  }
+  std::string name() const { return std::string{route_between(before_, counters())}; }
 
  private:
   anyverbs_qp_counters counters() const {

@@ -19,6 +19,8 @@ class Inbox {
   class Diversion {
    public:
     virtual void on_arrival(wire::Bytes bytes, const wire::Route* route, bool from_wire) = 0;
+    // It lasts until the next call, and is empty if the packet is too long.
+    virtual wire::Bytes keep_copy(wire::Bytes bytes) = 0;
 
    protected:
     ~Diversion() = default;
@@ -29,7 +31,8 @@ class Inbox {
 
   // `route` is null for a packet from a connected peer on the local link.
   void deliver(wire::Bytes bytes, const wire::Route* route, bool from_wire = false) {
-    if (tap_ != nullptr) [[unlikely]] return deliver_to_tap(bytes, route, from_wire);
+    if (tap_ != nullptr) [[unlikely]]
+      return deliver_to_tap(bytes, route, from_wire);
     deliver_untapped(bytes, route, from_wire);
   }
   void deliver_untapped(wire::Bytes bytes, const wire::Route* route, bool from_wire = false) {
@@ -41,9 +44,13 @@ class Inbox {
   // the copy that the engine then acts on. The queue pair may be null.
   template <class Admits>
   void deliver_from_stranger(wire::Bytes bytes, const wire::Route* route, Admits admits) {
+    if (tap_ != nullptr) bytes = tap_->keep_copy(bytes);
     if (!wire::parse(bytes, packet_) ||
         !admits(packet_.header, engine_.queue_pair(packet_.header.destination_qp))) {
       drop_malformed();
+    } else if (tap_ != nullptr && packet_.header.destination_qp != kManagementQp) {
+      // The connection manager needs to know who is speaking, which a delay would hide.
+      deliver_to_tap(bytes, route, false);
     } else if (!engine_.receive(packet_, route)) {
       deliver_elsewhere(bytes, route, false);
     }

@@ -44,6 +44,8 @@ status::QueuePair describe(Qp& qp) {
   Express::revoke(qp);
   const engine::QpAttributes& path = qp.attributes();
   return {.counters = public_counters(qp),
+          .congestion_window = qp.congestion_window(),
+          .round_trip = qp.round_trip(),
           .source = path.route.source,
           .destination = path.route.destination,
           .number = qp.number(),
@@ -59,7 +61,8 @@ status::QueuePair describe(Qp& qp) {
 void StatusDesk::open() {
   Result<os::LocalSocket> listener = os::LocalSocket::listen(
       std::string{status::kNamePrefix} + std::to_string(links_.hub.blocks().front()));
-  const Status opened = listener ? links_.poller.watch(listener->handle(), *this) : listener.error();
+  const Status opened =
+      listener ? links_.poller.watch(listener->handle(), *this) : listener.error();
   if (opened) {
     listener_ = std::move(*listener);
   } else {
@@ -96,7 +99,8 @@ bool StatusDesk::serve(Caller& caller) {
   const os::LocalSocket::Received received =
       caller.socket.receive(std::as_writable_bytes(std::span{&request, 1}), memory);
   if (received == os::LocalSocket::Received::kNothing) return true;
-  if (received == os::LocalSocket::Received::kClosed || !os::is_trusted(caller.socket)) return false;
+  if (received == os::LocalSocket::Received::kClosed || !os::is_trusted(caller.socket))
+    return false;
 
   status::Reply reply;
   if (request.version == status::kVersion) {

@@ -14,6 +14,8 @@ struct sockaddr;
 namespace anyverbs::os {
 
 bool error_stream_is_terminal();
+// Whether standard output is a terminal that takes escape sequences, from now on.
+bool output_is_a_screen();
 
 // A function of the libibverbs that is loaded, or null. That may be rdma-core's, with which the
 // command would not start if it imported a function that only AnyVerbs has.

@@ -48,6 +48,8 @@ pid_t start_again(const std::vector<std::string>& arguments, int output) {
 
 bool error_stream_is_terminal() { return isatty(STDERR_FILENO) != 0; }
 
+bool output_is_a_screen() { return isatty(STDOUT_FILENO) != 0; }
+
 AnyFunction find_verbs_function(const char* name) {
   return reinterpret_cast<AnyFunction>(dlsym(RTLD_DEFAULT, name));
 }

@@ -36,6 +36,13 @@ bool error_stream_is_terminal() {
   return GetConsoleMode(GetStdHandle(STD_ERROR_HANDLE), &mode) != 0;
 }
 
+bool output_is_a_screen() {
+  HANDLE output = GetStdHandle(STD_OUTPUT_HANDLE);
+  DWORD mode = 0;
+  return GetConsoleMode(output, &mode) != 0 &&
+         SetConsoleMode(output, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0;
+}
+
 AnyFunction find_verbs_function(const char* name) {
   HMODULE library = GetModuleHandleW(L"libibverbs.dll");
   return library != nullptr ? reinterpret_cast<AnyFunction>(GetProcAddress(library, name))

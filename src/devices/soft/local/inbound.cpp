@@ -73,7 +73,7 @@ bool Inbound::admits(const wire::Header& header, const engine::QueuePair* qp,
     const engine::Link* const link = qp != nullptr ? qp->attributes().link : nullptr;
     // The engine drops a packet with no address unless its queue pair is on the local link.
     return link == nullptr || !link->traits().local ||
-           static_cast<const Outbound*>(link)->leads_to(peer_) ||
+           static_cast<const Outbound&>(link->carrier()).leads_to(peer_) ||
            refuse("for a queue pair that is connected to another process");
   }
   if (forwards()) return true;

@@ -1,11 +1,11 @@
 #include "soft/roce/port.h"
 
 #include <chrono>
-#include <string>
 #include <thread>
 
 #include "os/clock.h"
 #include "os/udp_sender.h"
+#include "support/roce_port.h"
 #include "support/settings.h"
 
 namespace anyverbs::soft::roce {
@@ -24,8 +24,6 @@ constexpr std::byte kNoOpcode{0xFF};
 
 constexpr int kRunsPerTurn = 4;
 constexpr std::uint32_t kSmallRunBytes = 1024;
-
-std::string name_of(std::uint16_t port) { return "anyverbs/port/" + std::to_string(port); }
 
 }  // namespace
 
@@ -71,7 +69,7 @@ Status Port::join() {
     steering_.call_roll();
     on_bound();
   }
-  if (Result<os::LocalSocket> name = os::LocalSocket::listen(name_of(number_))) {
+  if (Result<os::LocalSocket> name = os::LocalSocket::listen(port_holders_name(number_))) {
     name_ = std::move(*name);
     leads_ = true;
   } else if (!follow_holder()) {
@@ -82,7 +80,7 @@ Status Port::join() {
 
 // The holder never accepts the call, and need not be running for it to succeed.
 bool Port::follow_holder() {
-  Result<os::LocalSocket> name = os::LocalSocket::connect(name_of(number_));
+  Result<os::LocalSocket> name = os::LocalSocket::connect(port_holders_name(number_));
   if (name && !receiver_ && !settings().share_port && !name->peer().same_user) return false;
   if (name && poller_.watch(name->handle(), *this)) {
     holder_ = name->peer();
@@ -165,7 +163,8 @@ bool Port::receive() {
 }
 
 // A datagram's index in its run is our own sender's IPv4 ID.
-void Port::accept(const os::UdpReceiver::Arrival& arrival, const wire::Envelope& envelope, std::uint32_t index, wire::Bytes datagram) {
+void Port::accept(const os::UdpReceiver::Arrival& arrival, const wire::Envelope& envelope,
+                  std::uint32_t index, wire::Bytes datagram) {
   if (datagram.size() < wire::kBthBytes + wire::kIcrcBytes || datagram.size() % 4 != 0 ||
       datagram.size() > wire::kMaxDatagramBytes) {
     inbox_.drop_malformed();

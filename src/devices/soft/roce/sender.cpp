@@ -4,15 +4,13 @@
 #include "os/guarded_memory.h"
 #include "os/interfaces.h"
 #include "soft/local/block.h"
+#include "support/roce_port.h"
 #include "support/settings.h"
 
 namespace anyverbs::soft::roce {
 namespace {
 
 using Sent = os::UdpSender::Sent;
-
-// By default Linux lets an unprivileged socket have twice 208 KiB; some is left for ACKs.
-constexpr std::uint32_t kWindowBytes = 396 * 1024;
 
 constexpr engine::Nanoseconds kBetweenComplaints = 5000 * engine::kMillisecond;
 

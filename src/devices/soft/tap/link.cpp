@@ -9,7 +9,7 @@ namespace anyverbs::soft::tap {
 namespace {
 
 // Past this a link is full, as a ring can be, and the sender waits.
-constexpr std::size_t kMostDelayedBytes = 4 << 20;
+constexpr std::size_t kMostDelayedBytesEach = 4 << 20;
 
 // With no batches, a message stays one message, as on a card.
 engine::Link::Traits without_short_ways(engine::Link::Traits traits) {
@@ -29,7 +29,7 @@ Link::Link(Tap& tap, bool local, std::uint32_t block)
 std::byte* Link::start_packet(const wire::Route& route, const wire::Header& header,
                               std::uint32_t payload_bytes) {
   const bool is_ack = header.opcode.operation() == wire::Operation::kAck;
-  if (!send_waiting() || (delayed_bytes >= kMostDelayedBytes && !is_ack)) return nullptr;
+  if (!send_waiting() || (delayed_bytes >= kMostDelayedBytesEach && !is_ack)) return nullptr;
   try {
     started_ = {route, header};
     started_.bytes.resize(wire::packet_bytes(header.opcode, payload_bytes));
@@ -58,10 +58,10 @@ bool Link::send_waiting() {
 // What has nowhere to go counts as sent.
 bool Link::put(const Parcel& parcel) {
   const bool by_block = traits().local && !parcel.route.destination.is_multicast();
-  engine::Link* const real =
-      real_ ? real_.get()
-            : tap_.real_link_to({parcel.route, traits().local},
-                                by_block ? block_ << local::kBlockShift : parcel.header.destination_qp);
+  engine::Link* const real = real_ ? real_.get()
+                                   : tap_.real_link_to({parcel.route, traits().local},
+                                                       by_block ? block_ << local::kBlockShift
+                                                                : parcel.header.destination_qp);
   wire::Packet packet;
   if (real == nullptr || !wire::parse(parcel.bytes, packet)) return true;
   std::byte* const payload = real->start_packet(parcel.route, parcel.header,

@@ -41,6 +41,7 @@ class Link final : public engine::Link, public std::enable_shared_from_this<Link
                           std::uint32_t payload_bytes) override;
   void finish_packet() override;
   engine::Nanoseconds now() override { return os::now(); }
+  const engine::Link& carrier() const override { return real_ ? *real_ : engine::Link::carrier(); }
   bool peer_is_behind() override { return real_ && real_->peer_is_behind(); }
 
   std::size_t delayed_bytes = 0;  // The weight of its parcels that the tap has.

@@ -169,6 +169,11 @@ void Tap::on_arrival(wire::Bytes bytes, const wire::Route* route, bool from_wire
   });
 }
 
+wire::Bytes Tap::keep_copy(wire::Bytes bytes) {
+  if (bytes.size() > copy_.size()) return {};
+  return {copy_.data(), std::ranges::copy(bytes, copy_.data()).out};
+}
+
 void Tap::arrive(Parcel parcel) {
   wire::Packet packet;
   if (!wire::parse(parcel.bytes, packet)) return deliver(parcel);

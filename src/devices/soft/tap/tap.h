@@ -38,6 +38,7 @@ class Tap final : public Inbox::Diversion {
 
   void on_change(const engine::QueuePair& qp);
   void on_arrival(wire::Bytes bytes, const wire::Route* route, bool from_wire) override;
+  wire::Bytes keep_copy(wire::Bytes bytes) override;
   // Tells the connection manager once the peer's last packets are through.
   void on_peer_gone(std::uint32_t block);
 
@@ -106,6 +107,7 @@ class Tap final : public Inbox::Diversion {
   std::set<std::shared_ptr<Link>> blocked_;
   engine::Nanoseconds retry_at_ = engine::kNever;
   std::array<std::byte, local::Ring::kMaxPayloadBytes> waste_;
+  std::array<std::byte, local::Ring::kMaxFrameBytes> copy_;
 };
 
 }  // namespace anyverbs::soft::tap
