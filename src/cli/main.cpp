@@ -13,6 +13,7 @@
 #include "perf/perf.h"
 #include "stat/stat.h"
 #include "support/settings.h"
+#include "support/words.h"
 
 namespace anyverbs::cli {
 namespace {
@@ -114,7 +115,8 @@ CLI::App* describe_perf(CLI::App& app, perf::Options& to, std::vector<std::strin
                                  "it is for the client, which drives the server"};
     }
     try {
-      for (const std::string& word : addresses) to.servers.push_back(perf::parse_address(word));
+      for (const std::string& word : addresses)
+        to.servers.push_back(perf::parse_address(trimmed(word)));
       perf::check_together(to);
     } catch (const perf::Mistake& mistake) {
       throw CLI::ValidationError{mistake.what()};
@@ -182,7 +184,7 @@ CLI::App* describe_doctor(CLI::App& app, doctor::Options& to,
   CLI::App& command = *app.add_subcommand("doctor", "Find what stops or slows traffic");
   add_value(command, "PEER", "", "Also check the way to this host, which needs a doctor too",
             [&](const std::string& word) {
-              const perf::Address address = perf::parse_address(word);
+              const perf::Address address = perf::parse_address(trimmed(word));
               if (address.port)
                 throw perf::Mistake{"give only the host; ANYVERBS_PORT is the port"};
               to.peer = address.host;

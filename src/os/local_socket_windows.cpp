@@ -67,7 +67,8 @@ bool Listener::add_instance(const Watching& held) {
       held, own_file(CreateNamedPipeW(
                 path_.c_str(), PIPE_ACCESS_DUPLEX | FILE_FLAG_OVERLAPPED,
                 PIPE_TYPE_MESSAGE | PIPE_READMODE_MESSAGE | PIPE_REJECT_REMOTE_CLIENTS,
-                PIPE_UNLIMITED_INSTANCES, kPipeBufferBytes, kPipeBufferBytes, 0, security_.attributes())));
+                PIPE_UNLIMITED_INSTANCES, kPipeBufferBytes, kPipeBufferBytes, 0,
+                security_.attributes())));
   if (!file) return false;
   const auto instance = idle_.insert(idle_.end(), std::move(file));
   const DWORD error = (*instance)->start(

@@ -55,8 +55,9 @@ Result<SharedFile> SharedFile::open(const std::string& path) {
 
 Status SharedFile::make_private() const {
   Security security;
-  const bool changed = security && SetKernelObjectSecurity(native(file_), DACL_SECURITY_INFORMATION,
-                                                           security.attributes()->lpSecurityDescriptor);
+  const bool changed =
+      security && SetKernelObjectSecurity(native(file_), DACL_SECURITY_INFORMATION,
+                                          security.attributes()->lpSecurityDescriptor);
   return changed ? Status{} : failure();
 }
 

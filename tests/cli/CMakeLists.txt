@@ -22,7 +22,9 @@ if(WIN32)
       nd_test.py
       windows_test.py
       check_test.py
+      faults_test.py
       perf_test.py
+      stat_test.py
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli.windows PROPERTIES ENVIRONMENT "CLI=$<TARGET_FILE:anyverbs>")
   return()
@@ -33,7 +35,7 @@ target_link_libraries(settings_test PRIVATE anyverbs_support GTest::gtest_main)
 add_test(NAME cli.settings COMMAND settings_test)
 
 # A sanitized library cannot be preloaded into the distribution's programs.
-set(suites check devices perf)
+set(suites check devices faults perf stat)
 if(NOT ANYVERBS_SANITIZE)
   list(APPEND suites chain run sysfs)
 endif()

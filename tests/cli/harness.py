@@ -1,13 +1,14 @@
 """Runs the built command as a user would, in a scratch folder and a plain environment."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
-from rig.process import Process
+from rig.process import Process, wait_until
 
 Word = str | Path
 
@@ -55,6 +56,13 @@ class Case(unittest.TestCase):
         """It runs until the test ends, at the latest."""
         settings = [f"{name}={value}" for name, value in variables.items()]
         return self.enterContext(Process(["env", *settings, *_with_wine_if_needed(command)]))
+
+    def await_match(self, process: Process, pattern: str) -> str:
+        """The pattern's first group, once the process has printed it."""
+        wait_until(lambda: re.search(pattern, process.stdout) is not None, 60)
+        match = re.search(pattern, process.stdout)
+        assert match, str(process)
+        return match[1]
 
     def output(self, *command: Word, **variables: Word) -> str:
         """What a command prints. It must succeed, with nothing on standard error."""

@@ -503,6 +503,20 @@ TEST_F(Protocol, RequestsBeyondTheBacklogWaitUntilOneIsDequeued) {
   EXPECT_EQ(server.passive.size(), 3U);
 }
 
+TEST_F(Protocol, UnconfirmedConnectionsAreBoundedAndTheOldestYields) {
+  world.on_request = [](End& end) { ASSERT_TRUE(end.accept()); };
+  server.backlog = 2 * Machine::kMaxUnconfirmed;
+  lose(Kind::kRep, 1 << 30);
+  for (std::uint32_t count = 0; count < Machine::kMaxUnconfirmed; ++count) client.connect(server);
+  settle();
+  request();
+  EXPECT_EQ(server.passive.size(), Machine::kMaxUnconfirmed);
+
+  world.run_for(3 * kRetry);
+  EXPECT_EQ(server.passive.size(), Machine::kMaxUnconfirmed + 1);
+  EXPECT_EQ(server.passive.front().story(), "unreachable");
+}
+
 TEST_F(Protocol, OrphansAreBounded) {
   for (std::uint32_t count = 0; count < Machine::kMaxOrphans + 10; ++count) {
     client.connect(server);

@@ -113,9 +113,9 @@ Conversation::Conversation() {
 
 // The newest are the likeliest.
 End* Conversation::choose_end(Node& node, Choices& choices) {
-  std::deque<End>& ends =
-      node.passive.empty() || (choices.one_in(2) && !node.active.empty()) ? node.active
-                                                                          : node.passive;
+  std::deque<End>& ends = node.passive.empty() || (choices.one_in(2) && !node.active.empty())
+                              ? node.active
+                              : node.passive;
   if (ends.empty()) return nullptr;
   End& end = ends[ends.size() - 1 - choices.pick({0U, 0U, choices.below(ends.size())})];
   return end.connection != nullptr ? &end : nullptr;

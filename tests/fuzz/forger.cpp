@@ -27,14 +27,14 @@ Forger::Draft Forger::draft_request(std::uint32_t lane, Choices& choices) {
     if (transport == wire::Transport::kUd) message.operation = kSend;
   }
 
-  Draft draft{{.opcode = message.operation == kRead ? Opcode::read()
-                                                    : Opcode::atomic(message.operation),
-               .psn = victim_.qp(lane).next_receive_psn(),
-               .rkey = target.key,
-               .length = choices.mostly(target.length, {target.length + 1, target.length - 1,
-                                                        engine::kMaxMessageBytes, ~0U}),
-               .address = target.address,
-               .operand = ~std::uint64_t{0}}};
+  Draft draft{
+      {.opcode = message.operation == kRead ? Opcode::read() : Opcode::atomic(message.operation),
+       .psn = victim_.qp(lane).next_receive_psn(),
+       .rkey = target.key,
+       .length = choices.mostly(
+           target.length, {target.length + 1, target.length - 1, engine::kMaxMessageBytes, ~0U}),
+       .address = target.address,
+       .operand = ~std::uint64_t{0}}};
   if (message.operation >= kRead) {
     message.bytes_left = 0;
     return draft;
@@ -56,7 +56,8 @@ Forger::Draft Forger::draft_response(std::uint32_t lane, Choices& choices) const
   Program::Request request{.psn = victim_.qp(lane).next_send_psn(), .packets = 1};
   const std::size_t unfinished = victim_.qp(lane).unfinished_sends();
   if (unfinished != 0 && unfinished <= requests.size()) {
-    request = requests[requests.size() - unfinished + choices.pick({0U, choices.below(unfinished)})];
+    request =
+        requests[requests.size() - unfinished + choices.pick({0U, choices.below(unfinished)})];
   }
   const auto index = choices.pick({0U, request.packets - 1, choices.below(request.packets)});
 
@@ -78,8 +79,8 @@ Data Forger::forge(std::uint32_t lane, Choices& choices) {
   const engine::QueuePair& qp = victim_.qp(lane);
   const std::uint32_t kind = choices.below(8);
   auto [header, bytes] = kind < 4 ? draft_request(lane, choices) : draft_response(lane, choices);
-  header.opcode = choices.mostly(header.opcode, {wire::Opcode{choices.below(0x18)}})
-                      .on(qp.transport());
+  header.opcode =
+      choices.mostly(header.opcode, {wire::Opcode{choices.below(0x18)}}).on(qp.transport());
   if (kind == 7) {
     header.opcode = kCongestionNotice;
     bytes = kNoticeBytes;
@@ -108,7 +109,8 @@ Data Forger::forge(std::uint32_t lane, Choices& choices) {
   std::copy_n(reinterpret_cast<const std::byte*>(loans.data()),
               std::min<std::size_t>(bytes, std::span{loans}.size_bytes()),
               wire::encode(header, bytes, packet.data()));
-  packet[kCongestionByte] |= choices.pick({std::byte{}, std::byte{}, std::byte{0x40}, std::byte{0xC0}});
+  packet[kCongestionByte] |=
+      choices.pick({std::byte{}, std::byte{}, std::byte{0x40}, std::byte{0xC0}});
   if (tracing) std::cerr << "forged " << header << ", payload " << bytes << '\n';
   if (choices.one_in(8)) damage(packet, choices);
   return packet;
@@ -116,7 +118,8 @@ Data Forger::forge(std::uint32_t lane, Choices& choices) {
 
 void damage(Data& packet, Choices& choices) {
   for (std::uint32_t changes = choices.below(3); changes != 0; --changes) {
-    const std::size_t at = choices.below(std::min<std::size_t>(packet.size(), wire::kMaxHeaderBytes));
+    const std::size_t at =
+        choices.below(std::min<std::size_t>(packet.size(), wire::kMaxHeaderBytes));
     packet[at] ^= std::byte{choices.byte()};
   }
   if (choices.one_in(4)) packet.resize(choices.below(packet.size() + 16));

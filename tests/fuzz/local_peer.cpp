@@ -203,11 +203,12 @@ void LocalPeer::say_something(Choices& choices) {
   using enum Message::Kind;
   const bool to_reader = choices.one_in(2);
   const Message::Kind fitting =
-      to_reader ? choices.pick({kDoorbell, kWantSegment, kGates, kPlace, kGroupsChanged, kGroupsKnown})
-                : choices.pick({kDoorbell, kWelcome, kSegment, kForget});
+      to_reader
+          ? choices.pick({kDoorbell, kWantSegment, kGates, kPlace, kGroupsChanged, kGroupsKnown})
+          : choices.pick({kDoorbell, kWelcome, kSegment, kForget});
   const Message message{choices.mostly(fitting, {static_cast<Message::Kind>(choices.below(16))}),
-                        choices.pick({0U, kSegmentId, kSegmentId, 2U, 15U, 16U, ~0U}), choices.byte(),
-                        choices.byte()};
+                        choices.pick({0U, kSegmentId, kSegmentId, 2U, 15U, 16U, ~0U}),
+                        choices.byte(), choices.byte()};
   if (tracing) std::cerr << "message " << static_cast<unsigned>(message.kind) << '\n';
   const os::Handle* const right = message.kind == kSegment ? &segment_.handle : &directory_.handle;
   Data bytes(sizeof message);

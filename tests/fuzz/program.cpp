@@ -95,7 +95,8 @@ Program::Program(sim::Host& host, const Terms& terms, std::uint32_t sending_lane
                           .datagram_mtu = terms.path_mtu};
     if (has_xrc_queue_) setup.role = engine::Role::kRequester;
     if (has_xrc_queue_ && lane != sending_lane) {
-      setup = {.transport = Transport::kXrc, .role = engine::Role::kResponder, .domain = kXrcDomain};
+      setup = {
+          .transport = Transport::kXrc, .role = engine::Role::kResponder, .domain = kXrcDomain};
     }
     lanes_[lane].qp = &host.add_queue_pair(setup);
   }
@@ -246,8 +247,10 @@ void Program::post(Lane& lane, Request request, std::span<const Segment> local, 
     request.psn = qp.unfinished_sends() == 0 || lane.requests.empty()
                       ? qp.next_send_psn()
                       : lane.requests.back().psn + lane.requests.back().packets;
-    const bool sent = plain && qp.sends_plainly() && qp.send_at_once(request, local[0], *peer_.link);
-    if (!sent && !qp.run_at_once(request, list) && !qp.post_send(request, list, &destination)) break;
+    const bool sent =
+        plain && qp.sends_plainly() && qp.send_at_once(request, local[0], *peer_.link);
+    if (!sent && !qp.run_at_once(request, list) && !qp.post_send(request, list, &destination))
+      break;
     if (tracing) {
       std::cerr << "QP " << qp.number() << " gets request " << request.id << ", operation "
                 << static_cast<unsigned>(request.operation) << ", " << request.length << " bytes\n";
@@ -302,7 +305,8 @@ void Program::change_state(std::uint32_t lane, Choices& choices) {
        .max_reads_out = 2,
        .drain_notice = true,
        .access = choose_access(choices)}};
-  if (lanes_[lane].qp->modify(change) && change.sets(kAccess)) ever_allowed_ |= change.values.access;
+  if (lanes_[lane].qp->modify(change) && change.sets(kAccess))
+    ever_allowed_ |= change.values.access;
   if (choices.one_in(2)) cq_.arm(choices.one_in(2));
   if (shared_ != nullptr) require(shared_->set_limit(choices.below(4)));
 }
@@ -351,12 +355,13 @@ void Program::on_request_done(Lane& lane, const engine::Completion& completion) 
 }
 
 void Program::on_receive_done(Lane& lane, const engine::Completion& completion) {
-  const auto receive = (shared_ != nullptr ? shared_receives_ : lane.receives).extract(completion.id);
+  const auto receive =
+      (shared_ != nullptr ? shared_receives_ : lane.receives).extract(completion.id);
   require(!receive.empty(), "a receive completed twice, or on another queue pair");
   if (completion.outcome != engine::Outcome::kSuccess) return;
-  require(completion.what == engine::Completed::kReceivedWrite ||
-              completion.length <= receive.mapped(),
-          "a message is longer than its receive");
+  require(
+      completion.what == engine::Completed::kReceivedWrite || completion.length <= receive.mapped(),
+      "a message is longer than its receive");
   if ((completion.flags & engine::Completion::kInvalidated) != 0) window_may_be_open_ = false;
 }
 
@@ -392,9 +397,9 @@ void Program::require_requests_done() {
   const auto signalled = [](const Request& request) { return request.signalled; };
   for (const Lane& lane : lanes_) {
     require(lane.qp->unfinished_sends() == 0, "the engine is idle, and a request is not finished");
-    require(std::none_of(lane.requests.begin(), lane.requests.end(), signalled) ||
-                lost_completions(),
-            "a request never completed");
+    require(
+        std::none_of(lane.requests.begin(), lane.requests.end(), signalled) || lost_completions(),
+        "a request never completed");
   }
 }
 

@@ -83,12 +83,14 @@ void check_choice(const Strings& words, std::span<const DeviceName> present) {
   const DeviceChoice choice = choose_devices(words, present);
   const std::set<std::size_t> chosen(choice.chosen.begin(), choice.chosen.end());
   require(chosen.size() == choice.chosen.size(), "a device was chosen twice");
-  require(chosen.empty() || *chosen.rbegin() < present.size(), "a device that is absent was chosen");
+  require(chosen.empty() || *chosen.rbegin() < present.size(),
+          "a device that is absent was chosen");
   require(!chosen.empty() || words.empty() || !choice.complaint.empty(),
           "no device was chosen, and nothing says why");
   for (std::size_t at = 0; at < present.size(); ++at) {
     const bool named = std::count(words.begin(), words.end(), present[at].name) != 0;
-    require(chosen.contains(at) || !(named || words.empty()), "a device that was named is left out");
+    require(chosen.contains(at) || !(named || words.empty()),
+            "a device that was named is left out");
     require(!chosen.contains(at) || !rules_out(words, present[at].kind),
             "a device was chosen from a kind that is not looked for");
   }

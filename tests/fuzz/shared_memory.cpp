@@ -107,8 +107,9 @@ void Neighbours::use_passage(std::uint32_t lane, Choices& choices) {
   const std::optional passage = links_.back()->open_passage(example, gate);
   if (!passage) return;
   require(!mock_system.peer_is_stranger, "a passage leads to another user");
-  require(passage->peer != nullptr || is_in_peers_memory(passage->range.base, passage->range.length),
-          "a passage reaches memory that is not the peer's");
+  require(
+      passage->peer != nullptr || is_in_peers_memory(passage->range.base, passage->range.length),
+      "a passage reaches memory that is not the peer's");
   links_.back()->close_passage(gate);
 }
 
@@ -144,7 +145,8 @@ void Neighbours::step(Choices choices) {
   race = next_race;
   const std::uint32_t action = choices.below(32);
   if (action < 8) {
-    const std::uint32_t bytes = choices.pick({program_.choose_length(choices), Program::kLargeBytes});
+    const std::uint32_t bytes =
+        choices.pick({program_.choose_length(choices), Program::kLargeBytes});
     program_.post_send(lane, LocalPeer::choose_target(bytes, choices), 0, choices);
   } else if (action < 11) {
     use_passage(lane, choices);

@@ -21,6 +21,7 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run every matrix")
     parser.addoption("--build", default="build/test", help="the build folder to test")
     parser.addoption("--windows-build", default="build/windows-test", help="the same for Windows")
+    parser.addoption("--soak-minutes", type=float, default=1, help="how long the soak lasts")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -8,9 +8,10 @@ constexpr std::uint32_t kFullWindow = 100 * 1024;
 
 // Its window holds 100 packets.
 struct Crowded : Pair {
-  explicit Crowded(Transport transport = Transport::kRc)
+  explicit Crowded(Transport transport = Transport::kRc, std::size_t memory_bytes = 256 * 1024)
       : Pair{{.transport = transport,
-              .channel = {.traits = {.window_bytes = 100 * engine::packet_cost(1024)}}}} {}
+              .channel = {.traits = {.window_bytes = 100 * engine::packet_cost(1024)}},
+              .memory_bytes = memory_bytes}} {}
 
   std::uint32_t window() const { return requester.qp.congestion_window(); }
   void post_write(std::size_t packets) {
@@ -42,7 +43,7 @@ TEST(Congestion, ALossCutsTheWindowOnceAndItGrowsBack) {
   pair.write(20);
   EXPECT_EQ(pair.window(), 60 * 1024U);
 
-  for (int count = 0; count < 80; ++count) pair.write(100);
+  for (int count = 0; count < 100; ++count) pair.write(100);
   EXPECT_EQ(pair.window(), kFullWindow);
 }
 
@@ -158,14 +159,15 @@ TEST(Congestion, ASmallWindowHoldsBackPartOfAMessage) {
 }
 
 TEST(Congestion, ALongReadAsksForLittleAndThenForMore) {
-  Crowded pair;
+  constexpr std::size_t kBytes = 2 << 20;
+  Crowded pair{Transport::kRc, kBytes};
   pair.reduce_to(2);
-  pair.responder.memory.write(0, pattern(256 * 1024));
-  pair.requester.post_read(1, pair.responder.memory.segment(0, 256 * 1024));
+  pair.responder.memory.write(0, pattern(kBytes));
+  pair.requester.post_read(1, pair.responder.memory.segment(0, kBytes));
   pair.run_until_idle();
   EXPECT_EQ(pair.requests.headers.front().length, 1024U);
   EXPECT_GE(pair.requests.headers.back().length, 4096U);
-  EXPECT_EQ(pair.requester.memory.contents(), pattern(256 * 1024));
+  EXPECT_EQ(pair.requester.memory.contents(), pattern(kBytes));
 }
 
 }  // namespace

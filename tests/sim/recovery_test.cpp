@@ -38,12 +38,12 @@ TEST(RcWrite, PacketsThatTrickleInBeyondAGapDrawNoSecondNak) {
 TEST(RcWrite, LostLastPacketIsSentAgainAfterTheTimeoutAndNotBefore) {
   Pair pair{{.channel = kRing}};
   pair.requests.drop_once(Psn{1});
-  pair.requester.post_write(1, pattern(2048), pair.responder.memory.segment(0, 0));
+  pair.requester.post_write(1, pattern(2 * 8192), pair.responder.memory.segment(0, 0));
 
   pair.run_for(kAckTimeout - kMicrosecond);
   EXPECT_EQ(pair.requests.psns(), (Psns{0, 1}));
   pair.run_for(kMillisecond);
-  EXPECT_EQ(pair.requests.psns(), (Psns{0, 1, 0, 1}));
+  EXPECT_EQ(pair.requests.psns(), (Psns{0, 1, 1}));
   EXPECT_EQ(pair.requester.completions(), (Dones{{1}}));
 }
 

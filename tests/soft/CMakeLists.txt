@@ -1,7 +1,7 @@
 add_executable(anyverbs-soft-tests
   main.cpp child_${ANYVERBS_OS}.cpp common.cpp
-  any_link_test.cpp express_test.cpp footprint_${ANYVERBS_OS}_test.cpp multicast_test.cpp
-  shortcuts_test.cpp unmapped_test.cpp port_${ANYVERBS_OS}_test.cpp)
+  any_link_test.cpp express_test.cpp footprint_${ANYVERBS_OS}_test.cpp limits_test.cpp
+  multicast_test.cpp shortcuts_test.cpp unmapped_test.cpp port_${ANYVERBS_OS}_test.cpp)
 if(WIN32)
   target_sources(anyverbs-soft-tests PRIVATE pipes_windows_test.cpp)
   target_compile_definitions(anyverbs-soft-tests PRIVATE WIN32_LEAN_AND_MEAN)
@@ -31,4 +31,6 @@ else()
   add_soft_run(zero-copy ZeroCopy* ANYVERBS_ZERO_COPY=on)
   add_soft_run(own-fault OwnFault*)
 endif()
+add_soft_run(limits Limits*)
+set_tests_properties(soft.limits PROPERTIES LABELS full)
 add_soft_run(udp AnyLink*:Port* ANYVERBS_LINK=udp ANYVERBS_PORT=24791)

@@ -66,7 +66,8 @@ Result<std::shared_ptr<engine::Link>> Links::hold(const engine::Destination& des
 }
 
 engine::Link* Links::link_to(const engine::Destination& destination, std::uint32_t qp_number) {
-  if (tap) [[unlikely]] return tap->datagram_link(destination.local, local::block_of(qp_number));
+  if (tap) [[unlikely]]
+    return tap->datagram_link(destination.local, local::block_of(qp_number));
   return real_link_to(destination, qp_number);
 }
 

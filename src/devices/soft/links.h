@@ -55,7 +55,7 @@ class Links final : public engine::Network {
   roce::Sender sender;
   roce::Port port;
   multicast::Groups groups;
-  std::unique_ptr<tap::Tap> tap;  // Null unless there are faults or a capture.
+  std::unique_ptr<tap::Tap> tap;     // Null unless there are faults or a capture.
   std::unique_ptr<Manager> manager;  // Null until the host starts.
 };
 

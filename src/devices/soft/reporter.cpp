@@ -71,7 +71,8 @@ void Reporter::on_change(engine::QueuePair& pair) {
 void Reporter::publish(const engine::QueuePair& pair, bool open_to_shortcuts) {
   const std::uint32_t row = links_.hub.row_of(local::block_of(pair.number()));
   // A shortcut would pass the tap by.
-  if (publisher_.update(row, pair, open_to_shortcuts && !links_.tap)) links_.hub.wait_for_shortcuts();
+  if (publisher_.update(row, pair, open_to_shortcuts && !links_.tap))
+    links_.hub.wait_for_shortcuts();
 }
 
 void Reporter::on_failure(engine::QueuePair& pair, Outcome outcome, const engine::Reason& reason) {
@@ -79,7 +80,8 @@ void Reporter::on_failure(engine::QueuePair& pair, Outcome outcome, const engine
   log(LogLevel::kWarn, "queue pair 0x%x failed with %s: %s", pair.number(), name_of(outcome),
       in_words(reason).data());
   const engine::QpAttributes& path = pair.attributes();
-  if (outcome == Outcome::kRetriesExceeded && !path.link->traits().local && !settings().faults.any()) {
+  if (outcome == Outcome::kRetriesExceeded && !path.link->traits().local &&
+      !settings().faults.any()) {
     links_.sender.explain_silence(path.route);
   }
 }

@@ -12,7 +12,8 @@ namespace anyverbs::soft {
 
 class Reporter final : public engine::Observer {
  public:
-  Reporter(local::Publisher& publisher, Links& links, Troubles& troubles) : publisher_{publisher}, links_{links}, troubles_{troubles} {}
+  Reporter(local::Publisher& publisher, Links& links, Troubles& troubles)
+      : publisher_{publisher}, links_{links}, troubles_{troubles} {}
 
   void on_notification(engine::CompletionQueue& queue) override;
   void before_completion(engine::CompletionQueue& queue) override;

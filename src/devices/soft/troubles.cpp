@@ -36,7 +36,8 @@ const char* name_of(Outcome outcome) {
 Troubles::Record* Troubles::record_for(const engine::QueuePair& qp) try {
   // Those of destroyed queue pairs go when they have become the most.
   if (records_.size() > 2 * std::size_t{engine_.queue_pair_count()}) {
-    std::erase_if(records_, [&](const auto& entry) { return !engine_.has_queue_pair(entry.first); });
+    std::erase_if(records_,
+                  [&](const auto& entry) { return !engine_.has_queue_pair(entry.first); });
   }
   Record& record = records_[qp.number()];
   if (record.serial != qp.serial()) record = {qp.serial()};

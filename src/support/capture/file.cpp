@@ -17,14 +17,25 @@ constexpr std::uint32_t option(std::uint32_t code, std::uint32_t bytes) {
 // In the host's byte order, as pcapng allows. Every block starts with its type and its size, and
 // ends with its size again.
 constexpr auto kHeader = std::to_array<std::uint32_t>({
-    0x0A0D'0D0A, 44,                                       // A section,
-    0x1A2B'3C4D, 1, ~0U, ~0U,                              // of version 1.0 and any length,
-    option(4, 8), 0x5679'6E41, 0x7362'7265,                // written by "AnyVerbs".
-    kEndOfOptions, 44,                                     //
-    1, 32,                                                 // An interface,
-    1, static_cast<std::uint32_t>(File::kLongestFrame),    // for Ethernet,
-    option(9, 1), 9,                                       // that counts nanoseconds.
-    kEndOfOptions, 32,                                     //
+    0x0A0D'0D0A,
+    44,  // A section,
+    0x1A2B'3C4D,
+    1,
+    ~0U,
+    ~0U,  // of version 1.0 and any length,
+    option(4, 8),
+    0x5679'6E41,
+    0x7362'7265,  // written by "AnyVerbs".
+    kEndOfOptions,
+    44,  //
+    1,
+    32,  // An interface,
+    1,
+    static_cast<std::uint32_t>(File::kLongestFrame),  // for Ethernet,
+    option(9, 1),
+    9,  // that counts nanoseconds.
+    kEndOfOptions,
+    32,  //
 });
 
 constexpr std::uint32_t kPacketBlock = 6;
@@ -106,9 +117,9 @@ std::uint32_t File::block_at(std::uint64_t offset, std::uint64_t limit) const {
 void File::drop_torn_tail() {
   const std::uint64_t size = file_.size();
   std::array<std::uint32_t, 1> last{};
-  const bool ends_whole = size <= whole_bytes_ ||
-                          (file_.read(size - sizeof last, bytes_of(last)) && last[0] != 0 &&
-                           last[0] <= size - whole_bytes_ && block_at(size - last[0], size) == last[0]);
+  const bool ends_whole = size <= whole_bytes_ || (file_.read(size - sizeof last, bytes_of(last)) &&
+                                                   last[0] != 0 && last[0] <= size - whole_bytes_ &&
+                                                   block_at(size - last[0], size) == last[0]);
   if (ends_whole) {
     whole_bytes_ = size;
     return;
@@ -124,8 +135,13 @@ Status File::add(std::span<const std::byte> frame, Direction direction) {
 
   const Turn turn{*this};
   const std::uint64_t time = os::time_of_day();
-  block_ = {kPacketBlock, bytes, 0, static_cast<std::uint32_t>(time >> 32),
-            static_cast<std::uint32_t>(time), length, length};
+  block_ = {kPacketBlock,
+            bytes,
+            0,
+            static_cast<std::uint32_t>(time >> 32),
+            static_cast<std::uint32_t>(time),
+            length,
+            length};
   block_.resize(block_.size() + frame_words);
   std::memcpy(&*(block_.end() - frame_words), frame.data(), length);
   block_.insert(block_.end(), {option(kFlagsOption, 4), static_cast<std::uint32_t>(direction),

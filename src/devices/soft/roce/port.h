@@ -65,7 +65,8 @@ class Port final : public os::Watcher {
   void note_overruns(std::uint32_t total);
   void accept_run(const os::UdpReceiver::Arrival& arrival);
   bool take_probe(const os::UdpReceiver::Arrival& arrival, wire::Bytes datagram);
-  void accept(const os::UdpReceiver::Arrival& arrival, const wire::Envelope& envelope, std::uint32_t index, wire::Bytes datagram);
+  void accept(const os::UdpReceiver::Arrival& arrival, const wire::Envelope& envelope,
+              std::uint32_t index, wire::Bytes datagram);
 
   std::uint16_t number_;
   os::Poller& poller_;

@@ -70,7 +70,8 @@ void Recorder::record(Direction direction, wire::Route route, wire::Bytes packet
   clear_private_bits(bth);
   wire::store_little(icrc, icrc_.compute({route, kSourcePort, kRocePort}, 0, {bth, icrc}));
 
-  if (const Status added = file_->add({frame_.data(), icrc + wire::kIcrcBytes}, direction); !added) {
+  if (const Status added = file_->add({frame_.data(), icrc + wire::kIcrcBytes}, direction);
+      !added) {
     log(LogLevel::kError, "the capture to %s ends here, and the program goes on: %s",
         settings().capture.c_str(), added.error().reason);
     file_.reset();
