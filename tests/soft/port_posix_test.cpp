@@ -75,7 +75,8 @@ TEST(Port, APacketForNoQueuePairIsCounted) {
   Pair pair{{.path = kImpatient}};
   pair.responder.qp.destroy();
   EXPECT_THAT(pair.requester.run(send_of(pair.requester, 8)), Failed(0, IBV_WC_RETRY_EXC_ERR));
-  EXPECT_EQ(counters_of(pair.requester.device).unknown_qp, kImpatient.retry_count + 1U);
+  EXPECT_EQ(counters_of(pair.requester.device).unknown_qp,
+            kImpatient.retry_count + 1U + counters_of(pair.requester.qp).loss_probes);
 }
 
 TEST(Port, AForeignHolderIsNamedAndTheErrorPassesWithIt) {
