@@ -11,6 +11,8 @@ rig_packages=(busybox-static cpio iproute2 kmod nftables procps python3-pytest q
 windows_build_packages=(g++-mingw-w64-x86-64-posix googletest llvm)
 windows_test_packages=(clang lld wine wine64)
 aarch64_packages=(g++-aarch64-linux-gnu googletest qemu-user)
+packaging_packages=(dpkg-dev fakeroot file git make pkg-config)
+fuzz_packages=(clang libclang-rt-dev llvm)
 lint_packages=(clang-format clang-tidy git mypy shellcheck)
 
 # Root and users who have no sudo run the command as they are.
@@ -46,12 +48,17 @@ install_for_quickstart() {
 
 install_for_tests() {
     install_packages "${build_packages[@]}" "${test_build_packages[@]}" \
-        "${program_packages[@]}" "${rig_packages[@]}" \
+        "${program_packages[@]}" "${rig_packages[@]}" "${packaging_packages[@]}" \
         "${windows_build_packages[@]}" "${windows_test_packages[@]}"
 }
 
 install_for_aarch64() {
     install_packages "${aarch64_packages[@]}"
+}
+
+install_for_fuzz() {
+    install_packages "${build_packages[@]}" "${test_build_packages[@]}" "${fuzz_packages[@]}" \
+        python3-pytest
 }
 
 install_for_bench() {
