@@ -21,7 +21,6 @@ set(CPACK_DEBIAN_PACKAGE_MAINTAINER "${PROJECT_NAME} <anyverbs@example.org>"
     CACHE STRING "Whom the .deb names as its maintainer")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION [[
 AnyVerbs runs unchanged verbs and rdmacm programs through shared memory on one

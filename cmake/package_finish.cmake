@@ -8,11 +8,18 @@ if(NOT CPACK_GENERATOR STREQUAL "DEB")
   return()
 endif()
 
-# Without it, CPack would make a package that depends on nothing.
-find_program(shlibdeps dpkg-shlibdeps REQUIRED)
 set(usr ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
-# The suites of `anyverbs check` have no run path, and would be taken to need rdma-core.
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${usr}/lib/anyverbs/lib)
+
+# CPack's own call of dpkg-shlibdeps would take our libraries for rdma-core's, whose names they have.
+find_program(shlibdeps dpkg-shlibdeps REQUIRED)
+file(GLOB binaries ${usr}/lib/anyverbs/bin/* ${usr}/lib/anyverbs/lib/*.so*)
+file(WRITE ${CPACK_TOPLEVEL_DIRECTORY}/debian/control "")
+execute_process(
+  COMMAND ${shlibdeps} -O --ignore-missing-info --warnings=0 -l${usr}/lib/anyverbs/lib
+          -xlibibverbs1 -xlibrdmacm1 ${binaries}
+  WORKING_DIRECTORY ${CPACK_TOPLEVEL_DIRECTORY}
+  OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+string(REPLACE "shlibs:Depends=" "" CPACK_DEBIAN_PACKAGE_DEPENDS ${found})
 
 # The rest is what Debian's policy asks for.
 set(manual ${usr}/share/doc/anyverbs)

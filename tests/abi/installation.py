@@ -24,10 +24,8 @@ def cmake(*arguments: str | Path) -> None:
     output("cmake", *arguments)
 
 
-def pack(generator: str, folder: Path, *options: str) -> Path:
-    output(
-        "cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", folder, *options
-    )
+def pack(generator: str, folder: Path) -> Path:
+    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", folder)
     (package,) = folder.glob("anyverbs*")
     return package
 

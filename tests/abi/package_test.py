@@ -13,7 +13,6 @@ from abi.installation import (
     documented,
     install_and_move,
     output,
-    pack,
 )
 
 
@@ -99,8 +98,11 @@ def test_the_documented_removal_leaves_no_file(tmp_path: Path) -> None:
 
 
 def test_no_package_is_made_without_the_notices(tmp_path: Path) -> None:
+    config = tmp_path / "config.cmake"
+    lacking = "set(CPACK_ANYVERBS_MISSING_NOTICES ANYVERBS_NOTICE_fmt)"
+    config.write_text(f"{(BUILD / 'CPackConfig.cmake').read_text()}\n{lacking}\n")
     with pytest.raises(AssertionError, match="must carry the licences"):
-        pack("TGZ", tmp_path, "-DCPACK_ANYVERBS_MISSING_NOTICES=ANYVERBS_NOTICE_fmt")
+        output("cpack", "--config", config, "-G", "TGZ", "-B", tmp_path)
 
 
 def test_it_is_refused_for_another_system(prefix: Path, tmp_path: Path) -> None:

@@ -102,3 +102,8 @@ if(NOT ANYVERBS_SANITIZE AND (WIN32 OR NOT CMAKE_CROSSCOMPILING))
     add_conformance_run(local-zero-copy 0 DIRECT SETTINGS ANYVERBS_ZERO_COPY=on)
   endif()
 endif()
+
+# Each takes several times as long under Wine, and differs little from one that stays.
+if(WIN32)
+  set_tests_properties(conformance.local-ring conformance.udp-ipv6 PROPERTIES LABELS full)
+endif()

@@ -128,8 +128,8 @@ def test_mtus(launcher):
     ("subject", "injection", "advice"),
     [
         ("kernel copy", "process_vm_readv:error=EPERM", "ptrace_scope"),
-        # The size is a setting of the whole machine, so here the request is made to do nothing.
-        ("buffers", "setsockopt:retval=0", "net.core.rmem_max"),
+        # The size is a setting of the whole machine, so here the answer is made 4 KiB.
+        ("buffers", "getsockopt:poke_exit=@arg4=00100000", "net.core.rmem_max"),
     ],
 )
 def test_what_the_system_withholds(here, subject, injection, advice):

@@ -12,6 +12,7 @@
 #include "os/shared_memory.h"
 #include "soft/local/block.h"
 #include "soft/local/control.h"
+#include "soft/local/directory.h"
 
 namespace anyverbs::test {
 namespace {
@@ -127,6 +128,18 @@ TEST_F(RingMisused, NonsenseInEveryLineIsCountedAndSkipped) {
 
   EXPECT_TRUE(eventually([&] { return ring.consumed >= Ring::kLines; }));
   EXPECT_GT(counters_of(pair.responder.device).malformed, 1000U);
+}
+
+TEST(Ring, APeersDirectoryCannotPointOutsideItsSegment) {
+  std::array<std::byte, 100> mapping{};
+  const auto within = [&](std::uint64_t offset, std::uint64_t length) {
+    const std::span part = soft::local::MappedPart{length, offset}.within(mapping);
+    return std::pair{part.empty() ? -1 : part.data() - mapping.data(), part.size()};
+  };
+  EXPECT_THAT(within(10, 20), testing::Pair(10, 20));
+  EXPECT_THAT(within(10, ~0ULL), testing::Pair(10, 90));
+  EXPECT_THAT(within(100, 1), testing::Pair(-1, 0));
+  EXPECT_THAT(within(-4096ULL, 8192), testing::Pair(-1, 0));
 }
 
 }  // namespace

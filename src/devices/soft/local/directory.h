@@ -8,9 +8,11 @@
 // looks at our count of revocations. The owner raises that first, and waits for those gates too.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "engine/regions.h"
 #include "os/peer_process.h"
@@ -24,6 +26,12 @@ struct MappedPart {
   std::uint64_t segment_offset = 0;
   std::uint32_t region_offset = 0;  // Less than a page.
   std::uint32_t segment = 0;
+
+  // As much of it as lies in that segment's mapping, whatever numbers a peer has written here.
+  std::span<std::byte> within(std::span<std::byte> mapping) const {
+    if (segment_offset >= mapping.size()) return {};
+    return mapping.subspan(segment_offset, std::min(length, mapping.size() - segment_offset));
+  }
 };
 
 struct alignas(64) RegionEntry {

@@ -75,11 +75,15 @@ std::byte* Shortcuts::locate(const RegionEntry& region, const engine::Segment& t
   const MappedPart part = region.mapped;
   const std::uint64_t offset = target.address - region.start - part.region_offset;
   if (offset >= part.length || target.length > part.length - offset) return nullptr;
+  const std::span<std::byte> mapped = map(part);
+  if (offset >= mapped.size() || target.length > mapped.size() - offset) return nullptr;
+  return mapped.data() + offset;
+}
+
+std::span<std::byte> Shortcuts::map(const MappedPart& part) {
   if (part.segment != selected_id_) [[unlikely]]
     select_segment(part.segment);
-  const std::uint64_t at = part.segment_offset + offset;
-  if (at >= selected_.size() || target.length > selected_.size() - at) return nullptr;
-  return selected_.data() + at;
+  return part.within(selected_);
 }
 
 [[gnu::noinline]] void Shortcuts::select_segment(std::uint32_t id) {
@@ -175,12 +179,10 @@ std::optional<Passage> Shortcuts::find_passage(const engine::OneSided& example) 
   passage.readable = readable != nullptr;
   if (const RegionEntry* const region = passage.writable ? writable : readable) {
     const MappedPart part = region->mapped;
-    if (std::byte* const target = locate(*region, example.target)) {
-      const std::uint64_t start = region->start + part.region_offset;
-      const std::byte* const base = target - (example.target.address - start);
-      const auto mapped = static_cast<std::uint64_t>(selected_.data() + selected_.size() - base);
-      passage.range = {start, std::min(part.length, mapped), reinterpret_cast<std::uintptr_t>(base),
-                       example.target.key};
+    if (locate(*region, example.target) != nullptr) {
+      const std::span<std::byte> mapped = map(part);
+      passage.range = {region->start + part.region_offset, mapped.size(),
+                       reinterpret_cast<std::uintptr_t>(mapped.data()), example.target.key};
     } else if (part.length == 0 && copies_in_kernel_) {
       passage.range = {region->start, region->length, region->address, example.target.key};
       passage.peer = &*peer_memory_;

@@ -47,6 +47,7 @@ class Shortcuts {
   const RegionEntry* authorise(const engine::OneSided& operation) const;
   // Where the target is mapped here; null if it is not, or not yet.
   std::byte* locate(const RegionEntry& region, const engine::Segment& target);
+  std::span<std::byte> map(const MappedPart& part);
   void select_segment(std::uint32_t id);
   bool can_copy_in_kernel(const engine::OneSided& operation) const {
     return copies_in_kernel_ && !wire::is_atomic(operation.operation);
