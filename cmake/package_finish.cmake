@@ -18,7 +18,10 @@ execute_process(
   COMMAND ${shlibdeps} -O --ignore-missing-info --warnings=0 -l${usr}/lib/anyverbs/lib
           -xlibibverbs1 -xlibrdmacm1 ${binaries}
   WORKING_DIRECTORY ${CPACK_TOPLEVEL_DIRECTORY}
-  OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_VARIABLE remarks RESULT_VARIABLE status)
+if(NOT status EQUAL 0)
+  message(FATAL_ERROR "dpkg-shlibdeps failed:\n${remarks}")
+endif()
 string(REPLACE "shlibs:Depends=" "" CPACK_DEBIAN_PACKAGE_DEPENDS ${found})
 
 # The rest is what Debian's policy asks for.
@@ -32,6 +35,8 @@ file(WRITE ${manual}/changelog
 file(CHMOD ${manual}/changelog PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
 file(GLOB pages ${usr}/share/man/man1/*)
 execute_process(COMMAND gzip -9n ${manual}/changelog ${pages} COMMAND_ERROR_IS_FATAL ANY)
-file(INSTALL ${CMAKE_CURRENT_LIST_DIR}/package.lintian-overrides
-     DESTINATION ${usr}/share/lintian/overrides RENAME anyverbs TYPE FILE
-     MESSAGE_NEVER)
+# Not by file(INSTALL), which would put CPack's DESTDIR before the path again.
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/package.lintian-overrides
+     DESTINATION ${usr}/share/lintian/overrides NO_SOURCE_PERMISSIONS)
+file(RENAME ${usr}/share/lintian/overrides/package.lintian-overrides
+            ${usr}/share/lintian/overrides/anyverbs)

@@ -159,7 +159,7 @@ CLI::App* describe_run(CLI::App& app, RunOptions& to, std::string& program) {
       ->join(',');
   add_value(command, "--capture", "FILE", "Record its packets for Wireshark",
             [&](const std::string& name) {
-              if (name.empty()) throw perf::Mistake{"the file's name is empty"};
+              if (name.empty() || name == "-") throw perf::Mistake{"it needs the name of a file"};
               to.capture = name;
             });
   command.add_option("PROGRAM", program, "The program, followed by its own arguments")->required();
@@ -169,7 +169,17 @@ CLI::App* describe_run(CLI::App& app, RunOptions& to, std::string& program) {
 CLI::App* describe_stat(CLI::App& app, stat::Options& to) {
   using namespace std::chrono_literals;
   CLI::App& command = *app.add_subcommand("stat", "Show what running programs' queue pairs do");
-  command.add_option("PID", to.processes, "Only these processes")->type_name("");
+  const auto choose = [&](const std::vector<std::string>& words) {
+    for (const std::string& word : words) {
+      try {
+        to.processes.insert(perf::parse_count(word, 1, UINT32_MAX));
+      } catch (const perf::Mistake&) {
+        throw CLI::ValidationError{"PID", word + " is no process id; with none, all are shown"};
+      }
+    }
+  };
+  command.add_option_function<std::vector<std::string>>("PID", choose, "Only these processes")
+      ->type_name("");
   add_value(command, "-i,--interval", "TIME", "Over which rates are measured [1s]",
             [&](const std::string& word) { to.interval = perf::parse_duration(word, 10ms, 24h); });
   add_value(command, "-n,--count", "N", "Print so many reports [1; on a terminal, no end]",
@@ -184,6 +194,7 @@ CLI::App* describe_doctor(CLI::App& app, doctor::Options& to,
   CLI::App& command = *app.add_subcommand("doctor", "Find what stops or slows traffic");
   add_value(command, "PEER", "", "Also check the way to this host, which needs a doctor too",
             [&](const std::string& word) {
+              if (trimmed(word).empty()) throw perf::Mistake{"give a host's name or address"};
               const perf::Address address = perf::parse_address(trimmed(word));
               if (address.port)
                 throw perf::Mistake{"give only the host; ANYVERBS_PORT is the port"};

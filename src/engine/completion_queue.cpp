@@ -8,7 +8,8 @@
 namespace anyverbs::engine {
 
 Status CompletionQueue::allocate(std::uint32_t entries) {
-  if (entries == 0 || entries > kMaxCompletions) return invalid("cqe must be from 1 to max_cqe");
+  if (entries == 0 || entries > kMaxCompletions)
+    return invalid("cqe must be from 1 to max_cqe, 4194304");
   if (entries < tail_ - head_) return invalid("the queue holds more completions than that");
   Buffer<Completion> new_entries{entries_.allocator()};
   Buffer<Nanoseconds> new_times{entries_.allocator()};

@@ -1,3 +1,4 @@
+// Errors are literals, so those that refuse a limit repeat its number.
 #pragma once
 
 #include <cstdint>

@@ -107,9 +107,9 @@ Status check_ranges(const QpAttributes& values, bool has_mtu) {
   if (values.rnr_retries > 7) return invalid("rnr_retry must be from 0 to 7");
   if (values.rnr_timer > 31) return invalid("min_rnr_timer must be from 0 to 31");
   if (values.max_reads_out > kMaxReads)
-    return invalid("max_rd_atomic is more than max_qp_init_rd_atom");
+    return invalid("max_rd_atomic is more than max_qp_init_rd_atom, 128");
   if (values.max_reads_in > kMaxReads)
-    return invalid("max_dest_rd_atomic is more than max_qp_rd_atom");
+    return invalid("max_dest_rd_atomic is more than max_qp_rd_atom, 128");
   if (values.remote_qp > wire::kQpNumberMask) return invalid("dest_qp_num has more than 24 bits");
   return {};
 }

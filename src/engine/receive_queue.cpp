@@ -5,9 +5,10 @@
 namespace anyverbs::engine {
 
 Status ReceiveQueue::allocate(std::uint32_t depth, std::uint32_t max_segments) {
-  if (depth > kMaxQueueDepth) return invalid("the receive queue is deeper than the device allows");
+  if (depth > kMaxQueueDepth)
+    return invalid("a receive queue cannot be deeper than max_qp_wr, 65536");
   if (max_segments > kMaxSegments)
-    return invalid("a receive cannot have more than max_sge entries");
+    return invalid("a receive cannot have more than max_sge entries, 32");
   const std::size_t slots = std::bit_ceil(depth);
   max_segments_ = std::max(max_segments, 1U);
   if (!entries_.allocate(slots) || !segments_.allocate(slots * max_segments_)) return kOutOfMemory;

@@ -18,7 +18,7 @@ Status Regions::add(Region& region) {
   Grant& grant = region.grant;
   if (const Status valid = check(grant); !valid) return valid;
   if (table_.size() == kMaxRegions)
-    return Error{Errc::kNoMemory, "there are max_mr regions and windows already"};
+    return Error{Errc::kNoMemory, "there are max_mr regions and windows already, 1048576"};
   if (region.kind == Region::Kind::kRegion) grant.access |= kLocalRead;
 
   // Programs use 0 and all ones to mean "no key".

@@ -7,8 +7,8 @@
 namespace anyverbs::engine {
 
 Status SendQueue::allocate(const Shape& shape, bool datagrams) {
-  if (shape.depth > kMaxQueueDepth) return invalid("max_send_wr is more than max_qp_wr");
-  if (shape.max_segments > kMaxSegments) return invalid("max_send_sge is more than max_sge");
+  if (shape.depth > kMaxQueueDepth) return invalid("max_send_wr is more than max_qp_wr, 65536");
+  if (shape.max_segments > kMaxSegments) return invalid("max_send_sge is more than max_sge, 32");
   if (shape.max_inline_bytes > kMaxInlineBytes) {
     return Error{Errc::kPastLimit, "max_inline_data is more than 1024"};
   }

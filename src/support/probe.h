@@ -34,6 +34,7 @@ struct Head {
   std::array<std::uint8_t, 3> unused{};
 
   // In a kReport: the probe as it arrived, and the interface that it came by.
+  // In a kEcho: its own addresses and port, as it left.
   std::uint16_t bytes = 0;
   std::uint16_t source_port = 0;
   IpAddress source;
@@ -49,7 +50,8 @@ struct Sighting {
   std::uint64_t nonce = 0;
   std::uint32_t bytes = 0;
   Kind kind = Kind::kAsk;
-  std::array<std::uint8_t, 3> unused{};
+  bool translated = false;  // A kEcho did not arrive as it left.
+  std::array<std::uint8_t, 2> unused{};
 };
 
 }  // namespace anyverbs::probe

@@ -31,6 +31,11 @@ def test_it_depends_on_the_runtimes_alone(deb: Path) -> None:
     assert {entry.split()[0] for entry in depends} == {"libc6", "libgcc-s1", "libstdc++6"}
 
 
+def test_all_of_it_lies_under_usr(deb: Path) -> None:
+    paths = [row.split()[5] for row in output("dpkg-deb", "--contents", deb).splitlines()]
+    assert [path for path in paths if not path.startswith("./usr/")] == []
+
+
 def test_nothing_passes_for_rdma_core(machine: Machine) -> None:
     assert machine.rdma_core_as_tools_see_it() == []
 

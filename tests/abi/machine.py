@@ -1,7 +1,6 @@
 """A disposable copy of this machine, on which packages can really be installed and removed."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import pytest
 from abi.installation import BUILD, ROOT
 
 HOME = "/tmp/a user"
+NEEDS_ROOT = "an overlay of / needs root"
 NAMESPACES = ["--mount", "--net", "--ipc"]
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 
@@ -32,8 +32,7 @@ class Machine:
 
     def put(self, file: Path) -> None:
         """Copies a file or a folder into the user's home."""
-        copy = shutil.copytree if file.is_dir() else shutil.copy
-        copy(file, f"/proc/{self._holder}/root{HOME}/{file.name}")
+        subprocess.run(["cp", "-r", file, f"/proc/{self._holder}/root{HOME}"], check=True)
         self.as_root(f"chown -R nobody '{HOME}'")
 
     def purge(self, *packages: str) -> None:
@@ -83,7 +82,9 @@ class Machine:
 def disposable_machine(scratch: Path) -> Iterator[Machine]:
     # The root of a user namespace, as scripts/ctest-preset makes, may not cover /.
     if os.geteuid() != 0 or Path("/proc/self/uid_map").read_text().split()[2] == "1":
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("an overlay of / needs root")
+        if os.environ.get("CI"):
+            pytest.fail(NEEDS_ROOT)
+        pytest.skip(NEEDS_ROOT)
     unshare = ["unshare", *NAMESPACES, "--pid", "--kill-child"]
     boot: list[str | Path] = [*unshare, Path(__file__).with_name("machine_boot.sh")]
     with subprocess.Popen(

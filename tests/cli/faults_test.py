@@ -54,6 +54,13 @@ class Faults(Disturbed):
         done = self.start(*self.client("--faults delay=5ms", self.serve("auto"), test))
         assert json.loads(done.stdout)["results"][0]["latency_us"]["min"] >= 10_000
 
+    def test_connection_requests_are_lost_too(self) -> None:
+        for link in LINKS:
+            server = self.serve(link, "--capture", link)
+            command = self.client("--faults loss=100%", server, "--timeout 300ms")
+            assert self.start(*command, ANYVERBS_LINK=link).returncode == 1
+            assert (self.folder / link).stat().st_size < 100, "the server has captured a packet"
+
     def test_a_cut_connection_fails(self) -> None:
         test = "-o write -m bandwidth -s 64 -n 1000 --timeout 1s"
         done = self.start(*self.client("--faults cut=100", self.serve("auto"), test))
@@ -82,7 +89,9 @@ class Capture(Disturbed):
             assert ("adding to the earlier capture" in done.stderr) == (runs > 1)
             opcodes = self.decoded("é.pcapng", "infiniband.bth.opcode")
             assert min(opcodes["20"], opcodes["18"]) >= 20 * runs, opcodes  # There and back.
-            assert opcodes["100"] >= 3 * runs, opcodes  # Connecting.
+            # Each run's own REQ and RTU, and the server's REP.
+            messages = self.decoded("é.pcapng", "infiniband.mad.attributeid")
+            assert min(messages[name] for name in ("0x0010", "0x0013", "0x0014")) >= runs, messages
 
     @unittest.skipIf(ON_WINDOWS, "Windows has no modes")
     def test_only_its_owner_can_read_it(self) -> None:

@@ -55,7 +55,8 @@ class Case(unittest.TestCase):
     def background(self, *command: Word, **variables: Word) -> Process:
         """It runs until the test ends, at the latest."""
         settings = [f"{name}={value}" for name, value in variables.items()]
-        return self.enterContext(Process(["env", *settings, *_with_wine_if_needed(command)]))
+        env = ["env", f"--chdir={self.folder}"]
+        return self.enterContext(Process([*env, *settings, *_with_wine_if_needed(command)]))
 
     def await_match(self, process: Process, pattern: str) -> str:
         """The pattern's first group, once the process has printed it."""

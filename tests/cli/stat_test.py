@@ -71,9 +71,9 @@ class Stat(Case):
         assert "is it stopped?" in self.report(str(client.pid))["processes"][0]["error"]
 
     def test_mistakes(self) -> None:
-        self.assert_fails(1, "process 4000000 is not yours, has ended", CLI, "stat", "4000000")
+        self.assert_fails(1, "process 4000000 is not yours, has ended", CLI, "stat", "04000000")
         self.assert_fails(2, "--interval", CLI, "stat", "--interval", "soon")
-        self.assert_fails(2, "PID", CLI, "stat", "firefox")
+        self.assert_fails(2, "firefox is no process id", CLI, "stat", "firefox")
 
 
 class Doctor(Case):
@@ -85,6 +85,12 @@ class Doctor(Case):
     def test_a_mistyped_setting_is_a_finding(self) -> None:
         done = self.start(CLI, "doctor", ANYVERBS_PROT="1")
         assert (done.returncode, done.stdout.split()[:2]) == (1, ["FAIL", "settings"])
+
+    def test_so_is_one_that_leaves_programs_no_device(self) -> None:
+        for name in ("ANYVERBS_DEVICES", "ANYVERBS_CAPTURE"):
+            done = self.start(CLI, "doctor", **{name: "no/such"})
+            assert (done.returncode, done.stdout.split()[:2]) == (1, ["FAIL", "settings"])
+        assert "FAIL" not in self.start(CLI, "doctor", ANYVERBS_DEVICES="av_lo").stdout
 
     def test_mistakes(self) -> None:
         self.assert_fails(2, "give only the host", CLI, "doctor", "localhost:4791")

@@ -10,7 +10,7 @@ from rig.marks import CongestionMarks
 from rig.network import Host
 
 
-@pytest.mark.parametrize("family", [row(Family.IPV4, quick=True), row(Family.IPV6)])
+@pytest.mark.parametrize("family", [row(Family.IPV4, quick=True), row(Family.IPV6, quick=False)])
 def test_marks_draw_cnps(launcher, network, family):
     need_tools("nft")
     server, client = (AnyVerbs(launcher, Host(network, offload=False)) for _ in range(2))

@@ -115,6 +115,11 @@ def test_nat(here, there):
     assert f"FAIL the peer sees {here.machine.ipv4} as 198.18.0.200" in examine(here, there)["NAT"]
 
 
+def test_nat_on_the_way_back_alone(here, there):
+    add_rule(there, "postrouting", f"udp dport {ROCE_PORT} masquerade random", kind="nat")
+    assert "FAIL the peer's packets are changed" in examine(here, there)["NAT"]
+
+
 def test_mtus(launcher):
     with Network(mtu=9000) as network:
         here, there = (AnyVerbs(launcher, Host(network)) for _ in range(2))

@@ -4,7 +4,9 @@
 #include <thread>
 
 #include "../perf/options.h"
+#include "capture/file.h"
 #include "launch/launch.h"
+#include "launch/system.h"
 #include "os/interfaces.h"
 #include "path.h"
 #include "support/settings.h"
@@ -18,6 +20,17 @@ using namespace std::chrono_literals;
 constexpr std::size_t kMostCallersShown = 1000;
 
 void check_settings(Findings& findings) {
+  // Another process, since this one will look at every soft device whatever the setting says.
+  if (!settings().devices.empty() && os::Twin{{"devices", "--json"}}.read_line(30s) != "[") {
+    findings.stops("settings", "ANYVERBS_DEVICES leaves programs no device",
+                   "Unset it, or choose among those that `anyverbs devices` then lists.");
+  }
+  if (const std::string& path = settings().capture; !path.empty()) {
+    if (const Result<capture::File> file = capture::File::open(path); !file) {
+      findings.stops("settings", fmt::format("cannot capture to {}: {}", path, file.error().reason),
+                     "Mend or unset ANYVERBS_CAPTURE. Until then, no soft device opens.");
+    }
+  }
   if (settings().taps_packets()) {
     findings.slows("settings", "ANYVERBS_FAULTS or ANYVERBS_CAPTURE is set",
                    "Unset them outside tests: every packet takes the slow way.");

@@ -85,7 +85,22 @@ class Examination {
                              "its interface, as in fe80::1%eth0.");
     }
     call_ = std::move(*call);
-    if (reaches_peer(patience) && keeps_addresses() && reaches_us()) check_mtu();
+    if (!reaches_peer(patience)) return;
+    // Behind NAT, an echo would go astray for that reason alone.
+    std::string change = change_on_the_way_out();
+    if (change.empty() && !reaches_us()) return;
+    if (change.empty() && echo_.translated) {
+      change = fmt::format("the peer's packets are changed on the way, and arrive from {}",
+                           text_of(echo_.source));
+    }
+    if (!change.empty()) {
+      return findings_.stops(
+          "NAT", change + "; RoCEv2's checksum covers both addresses and ports",
+          "Route between the hosts without translation: a container's host network, a bridge, or "
+          "a tunnel such as WireGuard.");
+    }
+    Findings::fine("NAT", "none: addresses and ports arrive unchanged");
+    check_mtu();
   }
 
  private:
@@ -124,34 +139,27 @@ class Examination {
                         "hosts and between them.");
         break;
       case Heard::kNothing:
-        findings_.stops("outward",
-                        where + " is silent: a firewall drops packets, or no doctor listens",
-                        "Run `anyverbs doctor --listen` there. If it shows no probe from here, "
-                        "allow that port in the firewalls on the way there; if it does, on the way "
-                        "back.");
+        findings_.stops(
+            "outward",
+            where + " is silent: a firewall drops packets, no doctor listens, or the host is down",
+            "Run `anyverbs doctor --listen` there. If it shows no probe from here, "
+            "allow that port in the firewalls on the way there; if it does, on the way "
+            "back.");
         break;
     }
     return false;
   }
 
-  bool keeps_addresses() {
-    std::string change;
+  std::string change_on_the_way_out() const {
     if (report_.source != call_.own_address()) {
-      change = fmt::format("the peer sees {} as {}", text_of(call_.own_address()),
-                           text_of(report_.source));
-    } else if (report_.destination != target_.address) {
-      change = fmt::format("packets for {} arrive as for {}", peer_, text_of(report_.destination));
-    } else if (report_.source_port != call_.own_port()) {
-      change = fmt::format("the peer sees port {} as {}", call_.own_port(), report_.source_port);
+      return fmt::format("the peer sees {} as {}", text_of(call_.own_address()),
+                         text_of(report_.source));
     }
-    if (change.empty()) {
-      Findings::fine("NAT", "none: addresses arrive unchanged");
-    } else {
-      findings_.stops("NAT", change + ", and RoCEv2's checksum covers both addresses and ports",
-                      "Route between the hosts without translation: a container's host network, a "
-                      "bridge, or a tunnel such as WireGuard.");
+    if (report_.destination != target_.address) {
+      return fmt::format("packets for {} arrive as for {}", peer_, text_of(report_.destination));
     }
-    return change.empty();
+    if (report_.source_port == call_.own_port()) return {};
+    return fmt::format("the peer sees port {} as {}", call_.own_port(), report_.source_port);
   }
 
   // Both ways with DF set, and to the RoCEv2 port, as a connection's packets go.
@@ -164,7 +172,9 @@ class Examination {
     std::memcpy(datagram.data(), &question, sizeof question);
     const auto echoed = [&] {
       const std::optional<probe::Sighting> seen = sightings_.next();
-      return seen && seen->nonce == question.nonce && seen->kind == probe::Kind::kEcho;
+      if (!seen || seen->nonce != question.nonce || seen->kind != probe::Kind::kEcho) return false;
+      echo_ = *seen;
+      return true;
     };
     for (int probes = 0; probes < kProbesOfASize; ++probes) {
       if (sender->send(target_, datagram, bytes) == os::UdpSender::Sent::kTooLong) break;
@@ -221,6 +231,7 @@ class Examination {
   Findings& findings_;
   os::UdpCall call_;
   probe::Head report_;
+  probe::Sighting echo_;
 };
 
 }  // namespace

@@ -80,7 +80,7 @@ Status Host::start() {
 Result<std::uint32_t> Host::free_qp_number() {
   const std::uint32_t in_use = engine_.queue_pair_count();
   if (in_use == local::kMaxQueuePairs) {
-    return Error{Errc::kNoMemory, "there are max_qp queue pairs already"};
+    return Error{Errc::kNoMemory, "there are max_qp queue pairs already, 57344"};
   }
   if (const Status started = start(); !started) return started.error();
   const std::vector<std::uint32_t>& blocks = links_.hub.blocks();

@@ -80,8 +80,10 @@ void Reporter::on_failure(engine::QueuePair& pair, Outcome outcome, const engine
   log(LogLevel::kWarn, "queue pair 0x%x failed with %s: %s", pair.number(), name_of(outcome),
       in_words(reason).data());
   const engine::QpAttributes& path = pair.attributes();
-  if (outcome == Outcome::kRetriesExceeded && !path.link->traits().local &&
-      !settings().faults.any()) {
+  if (outcome != Outcome::kRetriesExceeded) return;
+  if (settings().faults.any()) {
+    log(LogLevel::kWarn, "the cause may be this process's own ANYVERBS_FAULTS");
+  } else if (!path.link->traits().local) {
     links_.sender.explain_silence(path.route);
   }
 }

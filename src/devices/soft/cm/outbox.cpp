@@ -45,9 +45,13 @@ bool Outbox::may_send_from(const IpAddress& source) {
   return odd_sources_.size() < kMaxOddSources && odd_sources_.insert(source).second;
 }
 
+bool Outbox::put_locally(local::Outbound& link, const Letter& letter) {
+  return put(links_.through_tap(link, link.block()), letter);
+}
+
 void Outbox::to_wire(const Letter& letter) {
   if (!may_send_from(letter.route.source) || !links_.sender.prepare(letter.route) ||
-      !put(links_.sender.datagram_link(), letter)) {
+      !put(links_.through_tap(links_.sender.datagram_link()), letter)) {
     ++links_.inbox.counters().unsent;
   }
   if (std::exchange(last_to_wire_, letter.mad) == letter.mad) {
@@ -58,7 +62,7 @@ void Outbox::to_wire(const Letter& letter) {
 bool Outbox::to_block(std::uint32_t block, const Letter& letter) {
   local::Outbound* const link = links_.hub.find_link(block);
   if (link == nullptr && is_vacant(block)) return false;
-  if (!waiting_.contains(block) && link != nullptr && put(*link, letter)) return true;
+  if (!waiting_.contains(block) && link != nullptr && put_locally(*link, letter)) return true;
 
   const Nanoseconds now = os::now();
   retry_at_ = std::min(retry_at_, now + kRetryPause);
@@ -68,7 +72,7 @@ bool Outbox::to_block(std::uint32_t block, const Letter& letter) {
 
 void Outbox::to_neighbours(const Letter& letter) {
   links_.hub.for_each_link([&](local::Outbound& link) {
-    if (!links_.hub.owns(link.block())) put(link, letter);
+    if (!links_.hub.owns(link.block())) put_locally(link, letter);
   });
 }
 
@@ -76,7 +80,8 @@ void Outbox::send_waiting(Nanoseconds now) {
   for (auto& [block, letters] : waiting_) {
     letters.expire(now);
     local::Outbound* const link = links_.hub.find_link(block);
-    while (link != nullptr && !letters.empty() && put(*link, letters.front())) letters.pop();
+    while (link != nullptr && !letters.empty() && put_locally(*link, letters.front()))
+      letters.pop();
   }
   std::erase_if(waiting_, [](const auto& entry) { return entry.second.empty(); });
   retry_at_ = waiting_.empty() ? kNever : now + kRetryPause;

@@ -34,6 +34,7 @@ class Outbox {
 
  private:
   bool may_send_from(const IpAddress& source);
+  bool put_locally(local::Outbound& link, const Letter& letter);
 
   Links& links_;
   std::set<IpAddress> odd_sources_;

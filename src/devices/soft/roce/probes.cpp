@@ -1,5 +1,7 @@
 #include "soft/roce/probes.h"
 
+#include <algorithm>
+#include <cstring>
 #include <new>
 
 #include "common/port.h"
@@ -36,7 +38,10 @@ bool Probes::take(const os::UdpReceiver::Arrival& arrival, wire::Bytes datagram)
   const os::NoCancellation while_answering;
   try {
     const auto bytes = static_cast<std::uint32_t>(datagram.size());
-    if (!tell_doctor({arrival.source, head.nonce, bytes, head.kind})) {
+    const bool translated = head.source != arrival.source ||
+                            head.source_port != arrival.source_port ||
+                            head.destination != arrival.destination;
+    if (!tell_doctor({arrival.source, head.nonce, bytes, head.kind, translated})) {
       allowance_ = 0;
     } else if (head.kind == Kind::kAsk) {
       report(arrival, head.nonce, bytes);
@@ -80,7 +85,11 @@ void Probes::echo(const os::UdpReceiver::Arrival& arrival, std::uint64_t nonce,
   const Result<os::UdpSender> sender =
       os::UdpSender::open(arrival.destination, scope, {.raw = settings().raw});
   if (!sender) return;
-  const probe::Head head{.nonce = nonce, .kind = Kind::kEcho};
+  const probe::Head head{.nonce = nonce,
+                         .kind = Kind::kEcho,
+                         .source_port = sender->port(),
+                         .source = arrival.destination,
+                         .destination = arrival.source};
   std::array<std::byte, wire::kMaxDatagramBytes> datagram{};
   std::memcpy(datagram.data(), &head, sizeof head);
   sender->send({arrival.source, port_, scope}, {datagram.data(), bytes},
