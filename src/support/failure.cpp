@@ -4,6 +4,7 @@
 
 #include "support/caller_errno.h"
 #include "support/log.h"
+#include "support/log_limit.h"
 
 namespace anyverbs {
 namespace {
@@ -48,7 +49,10 @@ LogLevel level_of(Errc code) {
 }  // namespace
 
 int report_failure(const char* call, Error error) {
-  log(level_of(error.code), "%s: %s", call, error.reason);
+  // A flood of requests makes a server run out again and again.
+  constinit static LogLimit shortages;
+  const bool is_shortage = error.code == Errc::kNoMemory || error.code == Errc::kTooManyFiles;
+  if (!is_shortage || shortages.allows()) log(level_of(error.code), "%s: %s", call, error.reason);
   return set_errno(errno_value(error.code));
 }
 

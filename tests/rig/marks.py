@@ -17,7 +17,8 @@ class CongestionMarks:
             "nft",
             "add table bridge marks;"
             "add chain bridge marks cable { type filter hook forward priority 0; };"
-            f"{rule} ip ecn set ce; {rule} ip6 ecn set ce",
+            # `ip6 ecn set ce` writes one byte at an odd offset, which some kernels ignore.
+            f"{rule} ip ecn set ce; {rule} ether type ip6 @nh,0,16 set @nh,0,16 | 0x30",
         )
         return self
 

@@ -69,11 +69,11 @@ std::vector<std::wstring> folders_in(const std::wstring& path) {
 
 // The file that cmd.exe would choose.
 std::optional<std::wstring> find_program(const std::wstring& name) {
-  std::vector<std::wstring> folders{L""};
+  std::vector<std::wstring> folders(1);
   const std::size_t last_separator = name.find_last_of(L"\\/:");
   if (last_separator == std::wstring::npos) {
     folders = folders_in(search_path());
-    if (NeedCurrentDirectoryForExePathW(name.c_str())) folders.insert(folders.begin(), L"");
+    if (NeedCurrentDirectoryForExePathW(name.c_str())) folders.emplace(folders.begin());
   }
   const bool has_dot = name.find(L'.', last_separator + 1) != std::wstring::npos;
   for (const std::wstring& folder : folders) {

@@ -55,7 +55,7 @@ Path path_of(const cm::Terms& terms) {
   return path;
 }
 
-void log_failure(const cm::Connection& end, const cm::Event& event, soft::LogLimit& silences) {
+void log_failure(const cm::Connection& end, const cm::Event& event, LogLimit& silences) {
   const bool silence = event.kind == cm::Event::Kind::kUnreachable;
   if (!silence && event.status == 0) return;
   const os::AddressText peer = os::to_text(end.terms.route.destination);

@@ -11,7 +11,7 @@
 
 #include "os/poller.h"
 #include "soft/cm/letter.h"
-#include "soft/log_limit.h"
+#include "support/log_limit.h"
 
 namespace anyverbs::soft {
 

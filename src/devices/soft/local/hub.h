@@ -13,7 +13,7 @@
 #include "soft/local/inbound.h"
 #include "soft/local/outbound.h"
 #include "soft/local/publisher.h"
-#include "soft/log_limit.h"
+#include "support/log_limit.h"
 
 namespace anyverbs::soft::local {
 
