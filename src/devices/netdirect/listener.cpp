@@ -1,14 +1,20 @@
 #include "netdirect/listener.h"
 
+#include <atomic>
+
 #include "netdirect/adapter.h"
 #include "netdirect/status.h"
 #include "os/random.h"
 
 namespace anyverbs::netdirect {
 
+// A borrowed port is not bound until it connects, so nothing else keeps it from being chosen twice.
+// An odd stride goes through them all before any comes again.
 std::uint16_t some_port() {
   constexpr std::uint16_t kFirst = 49152;
-  return kFirst + os::random_bits() % (65536 - kFirst);
+  static const std::uint64_t stride = os::random_bits() | 1;
+  static std::atomic<std::uint64_t> next{os::random_bits()};
+  return kFirst + next.fetch_add(stride) % (65536 - kFirst);
 }
 
 // We choose the port, since a provider need not name its own choice before it listens.
