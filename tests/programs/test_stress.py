@@ -148,7 +148,7 @@ def test_flood(start, launcher, network, kind, seconds):
     else:
         assert most_queue_pairs > 20, "the requests were not taken for real ones"
     prove([target, peer])
-    assert len(lasting & queue_pairs_of(launcher, target)) >= 2
+    assert len(lasting & queue_pairs_of(launcher, target)) >= 2, f"{target}\n{peer}"
     assert len(target.process.stderr.splitlines()) < 100
 
 

@@ -65,6 +65,8 @@ class Inbox {
     log(LogLevel::kDebug, "dropped a packet for queue pair 0x%x, which does not exist", qp_number);
   }
 
+  // It grows with each packet that reaches a queue pair.
+  std::uint64_t steps() const { return engine_.activity().steps; }
   anyverbs_device_counters& counters() { return counters_; }
 
   std::function<void(wire::Packet&, wire::Bytes, const wire::Route&, bool from_wire)> on_multicast;

@@ -85,6 +85,7 @@ Progress::Sleep Progress::take_turn(bool sockets_ready) {
 
   const engine::Activity& after = engine_.activity();
   note_misses(before, now);
+  if (links_.port.take_flooded()) attend_until_ = std::max(attend_until_, now + kAttendance);
   attending_ = !program_polls_ || event_driven_ || now < attend_until_;
   if (worked && !program_polls_) {
     const bool streaming = after.streaming_requests != before.streaming_requests;

@@ -23,6 +23,7 @@ constexpr std::uint32_t kDeparturesPerName = 256;
 constexpr std::byte kNoOpcode{0xFF};
 
 constexpr int kRunsPerTurn = 4;
+constexpr int kIdleRunsPerTurn = 64;  // Those that reach none of our queue pairs.
 constexpr std::uint32_t kSmallRunBytes = 1024;
 
 }  // namespace
@@ -123,14 +124,22 @@ void Port::tidy(engine::Nanoseconds now) {
 bool Port::receive() {
   os::UdpReceiver::Arrival arrival;
   int runs = 0;
+  int idle_runs = 0;
   while (receiver_ && receiver_.receive(buffer_.data(), arrival)) {
     if (arrival.overruns > inbox_.counters().overrun) [[unlikely]]
       note_overruns(arrival.overruns);
+    const std::uint64_t steps = inbox_.steps();
     accept_run(arrival);
+    // A program that polls seldom would never get through a flood to its own packets.
+    if (inbox_.steps() == steps) [[unlikely]] {
+      if (++idle_runs < kIdleRunsPerTurn) continue;
+      flooded_ = true;
+      break;
+    }
     // A small message may be awaited, and looking for more would only delay it.
     if (++runs == kRunsPerTurn || arrival.bytes <= kSmallRunBytes) break;
   }
-  return runs != 0;
+  return runs + idle_runs != 0;
 }
 
 [[gnu::cold, gnu::noinline]] void Port::note_overruns(std::uint32_t total) {

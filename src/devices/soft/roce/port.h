@@ -35,6 +35,8 @@ class Port final : public os::Watcher {
   bool is_held_by(const os::PeerIdentity& peer) const {
     return !receiver_ && (holder_.has_user_of(peer) || holder_.has_process_of(peer));
   }
+  // Whether, since the last call, more packets for no queue pair have waited than a turn takes.
+  bool take_flooded() { return std::exchange(flooded_, false); }
   void note_departure();
   void note_new_block() { steering_.note_stray(); }
 
@@ -77,6 +79,7 @@ class Port final : public os::Watcher {
   bool open_ = false;
   bool leads_ = false;
   bool complained_ = false;
+  bool flooded_ = false;
   os::UdpReceiver receiver_;
   os::LocalSocket name_;  // Listening on it, or else connected to it.
   os::PeerIdentity holder_;
