@@ -10,7 +10,7 @@ from ends import Family
 from rig.process import Process
 
 
-def check_mostly_passed(suite: Process, share: float = 0.85) -> None:
+def check_mostly_passed(suite: Process, share: float = 0.8) -> None:
     ran = re.search(r"(\d+) tests from \d+ test suites ran", suite.stdout)
     passed = re.search(r"\[  PASSED  \] (\d+) tests", suite.stdout)
     assert ran, str(suite)

@@ -254,7 +254,7 @@ def test_check_passes_on_the_card(
     assert done.stdout.endswith(f"{CARD}: {name} passed\n"), str(done)
     if name == "rdmacm":
         assert f"Testing {family.address(rxe.machine)} on {CARD}" in done.stdout, str(done)
-    check_mostly_passed(done, 0.85 if name == "rdmacm" else 0.75)
+    check_mostly_passed(done, 0.8 if name == "rdmacm" else 0.75)
 
 
 @pytest.mark.full

@@ -113,7 +113,15 @@ int main(int argc, char** argv) {
     fflush(stdout);
   }
 
-  REQUIRE(rdma_disconnect(id) == 0 && rdma_dereg_mr(mr) == 0);
+  if (serves) {
+    // Debian's client gives up its last round if it hears of the end first.
+    struct rdma_cm_event* event = NULL;
+    REQUIRE(rdma_get_cm_event(id->channel, &event) == 0);
+    REQUIRE(event->event == RDMA_CM_EVENT_DISCONNECTED && rdma_ack_cm_event(event) == 0);
+  } else {
+    REQUIRE(rdma_disconnect(id) == 0);
+  }
+  REQUIRE(rdma_dereg_mr(mr) == 0);
   if (serves) rdma_destroy_ep(id);
   rdma_destroy_ep(endpoint);
   rdma_freeaddrinfo(address);
