@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include <csignal>
+#include <future>
 #include <system_error>
 
 #include "os/posix.h"
@@ -53,12 +54,20 @@ class BlockedSignals {
 
 Result<std::thread> start_background_thread(std::function<void()> body) {
   const BlockedSignals inherited_by_the_thread;
+  const NoCancellation while_waiting;
   try {
-    return std::thread{[body = std::move(body)] {
+    std::promise<void> start;
+    const std::future<void> started = start.get_future();
+    std::thread thread{[body = std::move(body), start = std::move(start)]() mutable {
       pthread_setname_np(pthread_self(), "anyverbs");
       ask_for_short_slices();
+      start.set_value();
       body();
     }};
+    // A thread that is starting holds locks of the allocator's. Not every allocator takes those
+    // around fork(): AddressSanitizer's does not, and the child would hang.
+    started.wait();
+    return thread;
   } catch (const std::system_error&) {
     return Error{Errc::kNoMemory, "the system refused to start a thread"};
   }
