@@ -12,8 +12,8 @@ namespace {
 using wire::Operation;
 
 constexpr std::uint32_t kMaxBatchPackets = 64;
-// With fewer out, the responder would wait for requests.
-constexpr std::uint32_t kBatchesOfReads = 3;
+// With fewer out, one side would wait for the other.
+constexpr std::uint32_t kBatchesInFlight = 3;
 
 }  // namespace
 
@@ -22,13 +22,17 @@ void Requester::start_batches() {
   const std::uint32_t bytes = qp_.reliable() ? link->traits().batch_bytes : 0;
   batch_packets_ =
       std::min(bytes / (wire::kMaxHeaderBytes + qp_.mtu_ + wire::kIcrcBytes), kMaxBatchPackets);
+  // Slightly shorter batches are worth it, if the window then holds one more.
+  const std::uint32_t fitting =
+      link->traits().window_bytes / (kBatchesInFlight * packet_cost(qp_.mtu_));
+  if (8 * fitting >= 7 * batch_packets_) batch_packets_ = std::min(batch_packets_, fitting);
   written_ = {};
 }
 
 bool Requester::may_go_in_pieces(const Send& send) const {
   if (batch_packets_ == 0 || send.packets == 1 || next_ + 1 == queue_.tail()) return false;
   if (send.operation == Operation::kRead) {
-    return qp_.attributes_.max_reads_out >= kBatchesOfReads * batch_packets_;
+    return qp_.attributes_.max_reads_out >= kBatchesInFlight * batch_packets_;
   }
   // A WRITE that is partly out of range must change nothing, and pieces would each be judged alone.
   return send.operation == Operation::kWrite && !send.has_immediate &&

@@ -97,6 +97,14 @@ class Link {
   // finishes. After false the packet is still to be filled.
   virtual bool finish_packet_from(const std::byte* /*source*/) { return false; }
 
+  // Sends up to `count` packets like `first`, each `payload_bytes` further on in `source` and at
+  // the peer, if that is cheaper than one by one. Returns how many.
+  virtual std::uint32_t send_run(const wire::Route& /*route*/, const wire::Header& /*first*/,
+                                 std::uint32_t /*payload_bytes*/, std::uint32_t /*count*/,
+                                 const std::byte* /*source*/) {
+    return 0;
+  }
+
   // A link with a window has a clock, by which the engine times a few of its round trips. Any other
   // says zero.
   virtual Nanoseconds now() { return 0; }

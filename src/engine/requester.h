@@ -62,6 +62,7 @@ class Requester {
   bool enter_window(Send& send, std::uint32_t cost, std::uint32_t room_wanted);
   wire::Header data_header(const Send& send, std::uint32_t index, std::uint32_t bytes) const;
   bool send_data(Send& send, std::uint32_t index);
+  bool send_run(Send& send, std::uint32_t index);
   bool send_fetch(Send& send, std::uint32_t index);
   bool send_datagram(Send& send);
   Reason fill_and_finish(Link& link, std::uint32_t position, std::uint32_t offset,

@@ -53,7 +53,10 @@ void Requester::transmit() {
   if (probe_due_) [[unlikely]]
     send_probe();
   if (burst_left_ == 0) batch_left_ = 0;
-  while (next_ != queue_.tail() && !waiting_for_receiver_ && qp_.turn_continues()) {
+  // A turn that ended within a batch would split it into two sends.
+  const auto within_batch = [this] { return batch_packets_ != 0 && burst_left_ + batch_left_ != 0; };
+  while (next_ != queue_.tail() && !waiting_for_receiver_ &&
+         (within_batch() || qp_.turn_continues())) {
     Send& send = queue_[next_];
     if (send.packets == 0) {
       if (qp_.attributes_.state == QpState::kDraining && shortcut_offset_ == 0) return;
@@ -227,7 +230,32 @@ wire::Header Requester::data_header(const Send& send, std::uint32_t index,
   return header;
 }
 
+// All but the last packet of a burst differ only in their place, once the message has begun.
+[[gnu::noinline]] bool Requester::send_run(Send& send, std::uint32_t index) {
+  wire::Header header = data_header(send, index, qp_.mtu_);
+  header.opcode = header.opcode.on(qp_.transport());
+  header.destination_qp = qp_.attributes_.remote_qp;
+  std::uint32_t sent = 0;
+  const auto send_first_piece = [&](std::span<std::byte> piece) {
+    sent = qp_.attributes_.link->send_run(qp_.route_, header, qp_.mtu_, piece.size() / qp_.mtu_,
+                                          piece.data());
+    return false;
+  };
+  qp_.engine_.regions().for_each_piece(local_memory(next_, index * qp_.mtu_, kLocalRead),
+                                       std::size_t{burst_left_ - 1} * qp_.mtu_, send_first_piece);
+  if (sent == 0) return false;
+  qp_.counters_.packets_sent += sent;
+  qp_.count_step(sent);
+  burst_left_ -= sent;
+  note_sent(send, sent);
+  return true;
+}
+
 bool Requester::send_data(Send& send, std::uint32_t index) {
+  if (burst_left_ > 2 && batch_packets_ != 0 && (index != 0 || send.in_pieces) &&
+      !send.is_inline && next_psn_ == sent_psn_ && send_run(send, index)) {
+    return true;
+  }
   const std::uint32_t offset = index * qp_.mtu_;
   const std::uint32_t bytes = std::min(qp_.mtu_, send.length - offset);
   Link& link = *qp_.attributes_.link;

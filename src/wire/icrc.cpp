@@ -1,5 +1,6 @@
 #include "wire/icrc.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -62,6 +63,17 @@ using Headers = std::array<std::byte, kIpv6Bytes + kUdpBytes + kMaxHeaderBytes>;
   return end;
 }
 
+// The same, up to `payload`.
+[[gnu::always_inline]] inline Bytes mask_all_headers(const Envelope& envelope,
+                                                     std::uint16_t ipv4_id, Bytes packet,
+                                                     const std::byte* payload, Headers& headers) {
+  std::byte* end = mask_headers(envelope, ipv4_id, packet, headers);
+  for (const std::byte* word = packet.data() + kBthBytes; word != payload; word += 4, end += 4) {
+    std::memcpy(end, word, 4);
+  }
+  return {headers.data(), end};
+}
+
 }  // namespace
 
 std::uint32_t Icrc::compute(const Envelope& envelope, std::uint16_t ipv4_id, Bytes packet) const {
@@ -73,12 +85,36 @@ std::uint32_t Icrc::compute(const Envelope& envelope, std::uint16_t ipv4_id, Byt
 std::uint32_t Icrc::compute_and_fill(const Envelope& envelope, std::uint16_t ipv4_id, Bytes packet,
                                      std::byte* payload, const std::byte* source) const {
   Headers headers;
-  std::byte* end = mask_headers(envelope, ipv4_id, packet, headers);
-  for (const std::byte* word = packet.data() + kBthBytes; word != payload; word += 4, end += 4) {
-    std::memcpy(end, word, 4);
-  }
+  const Bytes head = mask_all_headers(envelope, ipv4_id, packet, payload, headers);
   const auto bytes = static_cast<std::size_t>(packet.data() + packet.size() - payload);
-  return ~kernel_.feed_and_copy(kStartState, {headers.data(), end}, {source, bytes}, payload);
+  return ~kernel_.feed_and_copy(kStartState, head, {source, bytes}, payload);
+}
+
+// A wide load of what narrow stores have just written waits for every store before them, which is
+// the last payload. So the headers of several are masked first.
+void Icrc::fill_and_seal_run(const Envelope& envelope, std::span<const std::uint16_t> ipv4_ids,
+                             std::byte* datagrams, std::size_t header_bytes,
+                             std::size_t payload_bytes, const std::byte* source) const {
+  constexpr std::size_t kTogether = 16;
+  const std::size_t packet_bytes = header_bytes + payload_bytes;
+  while (!ipv4_ids.empty()) {
+    const std::size_t count = std::min(ipv4_ids.size(), kTogether);
+    std::array<Headers, kTogether> headers;
+    std::size_t head_bytes = 0;
+    for (std::size_t index = 0; index < count; ++index) {
+      const std::byte* const packet = datagrams + index * (packet_bytes + kIcrcBytes);
+      head_bytes = mask_all_headers(envelope, ipv4_ids[index], {packet, packet_bytes},
+                                    packet + header_bytes, headers[index]).size();
+    }
+    for (std::size_t index = 0; index < count; ++index) {
+      store_little(datagrams + packet_bytes,
+                   ~kernel_.feed_and_copy(kStartState, {headers[index].data(), head_bytes},
+                                          {source, payload_bytes}, datagrams + header_bytes));
+      datagrams += packet_bytes + kIcrcBytes;
+      source += payload_bytes;
+    }
+    ipv4_ids = ipv4_ids.subspan(count);
+  }
 }
 
 std::optional<std::uint16_t> Icrc::find_id(const Envelope& envelope, std::uint16_t likely_id,

@@ -28,6 +28,11 @@ class Icrc {
   // The same, while it fills `payload`, the packet's end, from `source`. There must be no pad.
   std::uint32_t compute_and_fill(const Envelope& envelope, std::uint16_t ipv4_id, Bytes packet,
                                  std::byte* payload, const std::byte* source) const;
+  // The same for datagrams of one size that lie end to end, one for each ID; it also stores their
+  // ICRCs. Their payloads follow each other in `source`.
+  void fill_and_seal_run(const Envelope& envelope, std::span<const std::uint16_t> ipv4_ids,
+                         std::byte* datagrams, std::size_t header_bytes, std::size_t payload_bytes,
+                         const std::byte* source) const;
 
   // Checks a UDP payload, ICRC included. A socket hides the IPv4 ID, so if `likely_id` is wrong
   // this asks whether any other ID would do, which leaves a check of 16 bits.

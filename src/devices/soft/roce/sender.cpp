@@ -14,6 +14,11 @@ using Sent = os::UdpSender::Sent;
 
 constexpr engine::Nanoseconds kBetweenComplaints = 5000 * engine::kMillisecond;
 
+template <class Access>
+bool guarded(Access& access) {
+  return os::guarded_call([](void* closure) { (*static_cast<Access*>(closure))(); }, &access);
+}
+
 }  // namespace
 
 Sender::Sender(std::uint16_t port, anyverbs_device_counters& counters)
@@ -99,15 +104,38 @@ bool Sender::finish_packet_from(const std::byte* source) {
                        icrc_.compute_and_fill(envelope_, socket_->ipv4_id(count_), packet,
                                               started_payload_.data(), source));
   };
-  const auto run = [](void* closure) { (*static_cast<decltype(fill_and_seal)*>(closure))(); };
-  if (!os::guarded_call(run, &fill_and_seal)) return false;
+  if (!guarded(fill_and_seal)) return false;
   add_to_batch();
   return true;
 }
 
-void Sender::add_to_batch() {
-  bytes_ += started_bytes_;
-  if (++count_ == os::UdpSender::kMaxSegments) send_batch();
+std::uint32_t Sender::send_run(const wire::Route& route, wire::Header header,
+                               std::uint32_t payload_bytes, std::uint32_t count,
+                               const std::byte* source) {
+  const std::size_t header_bytes = start_packet(route, header, payload_bytes) - &buffer_[bytes_];
+  if (started_bytes_ != segment_bytes_) return 0;
+  count = std::min({count, os::UdpSender::kMaxSegments - count_,
+                    (os::UdpSender::kMaxBytes - bytes_) / segment_bytes_});
+  std::byte* const first = &buffer_[bytes_];
+  for (std::uint32_t index = 1; index < count; ++index) {
+    header.psn = header.psn + 1;
+    header.address += payload_bytes;
+    wire::encode(header, payload_bytes, first + std::size_t{index} * segment_bytes_);
+  }
+  auto fill_and_seal = [&] {
+    std::array<std::uint16_t, os::UdpSender::kMaxSegments> ids;
+    for (std::uint32_t index = 0; index < count; ++index) ids[index] = socket_->ipv4_id(count_ + index);
+    icrc_.fill_and_seal_run(envelope_, {ids.data(), count}, first, header_bytes, payload_bytes, source);
+  };
+  if (!guarded(fill_and_seal)) return 0;
+  add_to_batch(count);
+  return count;
+}
+
+void Sender::add_to_batch(std::uint32_t packets) {
+  bytes_ += packets * started_bytes_;
+  count_ += packets;
+  if (count_ == os::UdpSender::kMaxSegments) send_batch();
 }
 
 void Sender::seal(std::span<std::byte> datagram, std::uint32_t index) const {

@@ -30,6 +30,11 @@ class Sender {
     bool finish_packet_from(const std::byte* source) override {
       return sender_.finish_packet_from(source);
     }
+    std::uint32_t send_run(const wire::Route& route, const wire::Header& first,
+                           std::uint32_t payload_bytes, std::uint32_t count,
+                           const std::byte* source) override {
+      return sender_.send_run(route, first, payload_bytes, count, source);
+    }
     engine::Nanoseconds now() override { return os::now(); }
 
    private:
@@ -62,7 +67,9 @@ class Sender {
                           std::uint32_t payload_bytes);
   void finish_packet();
   bool finish_packet_from(const std::byte* source);
-  void add_to_batch();
+  std::uint32_t send_run(const wire::Route& route, wire::Header header, std::uint32_t payload_bytes,
+                         std::uint32_t count, const std::byte* source);
+  void add_to_batch(std::uint32_t packets = 1);
   void start_batch(const wire::Route& route);
   void seal(std::span<std::byte> datagram, std::uint32_t index) const;
   void send_batch();
