@@ -89,12 +89,12 @@ Result<std::uint32_t> Host::free_qp_number() {
     links_.port.note_new_block();
   }
 
-  std::uint32_t number = 0;
-  do {
-    const std::uint64_t bits = os::random_bits();
-    number = blocks[(bits >> 32) % blocks.size()] << local::kBlockShift | bits % local::kBlockSize;
-  } while (engine_.has_queue_pair(number));
-  return number;
+  // Full blocks take eight tries, which one secret seed serves as well as eight system calls.
+  for (std::uint64_t bits = os::random_bits();; bits = bits * 6364136223846793005U + 1) {
+    const std::uint32_t block = blocks[(bits >> 48) % blocks.size()];
+    const std::uint32_t number = block << local::kBlockShift | (bits >> 32) % local::kBlockSize;
+    if (!engine_.has_queue_pair(number)) return number;
+  }
 }
 
 Status Host::open_port() {
