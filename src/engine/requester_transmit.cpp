@@ -54,7 +54,9 @@ void Requester::transmit() {
     send_probe();
   if (burst_left_ == 0) batch_left_ = 0;
   // A turn that ended within a batch would split it into two sends.
-  const auto within_batch = [this] { return batch_packets_ != 0 && burst_left_ + batch_left_ != 0; };
+  const auto within_batch = [this] {
+    return batch_packets_ != 0 && burst_left_ + batch_left_ != 0;
+  };
   while (next_ != queue_.tail() && !waiting_for_receiver_ &&
          (within_batch() || qp_.turn_continues())) {
     Send& send = queue_[next_];
@@ -252,8 +254,8 @@ wire::Header Requester::data_header(const Send& send, std::uint32_t index,
 }
 
 bool Requester::send_data(Send& send, std::uint32_t index) {
-  if (burst_left_ > 2 && batch_packets_ != 0 && (index != 0 || send.in_pieces) &&
-      !send.is_inline && next_psn_ == sent_psn_ && send_run(send, index)) {
+  if (burst_left_ > 2 && batch_packets_ != 0 && (index != 0 || send.in_pieces) && !send.is_inline &&
+      next_psn_ == sent_psn_ && send_run(send, index)) {
     return true;
   }
   const std::uint32_t offset = index * qp_.mtu_;

@@ -104,7 +104,8 @@ void Icrc::fill_and_seal_run(const Envelope& envelope, std::span<const std::uint
     for (std::size_t index = 0; index < count; ++index) {
       const std::byte* const packet = datagrams + index * (packet_bytes + kIcrcBytes);
       head_bytes = mask_all_headers(envelope, ipv4_ids[index], {packet, packet_bytes},
-                                    packet + header_bytes, headers[index]).size();
+                                    packet + header_bytes, headers[index])
+                       .size();
     }
     for (std::size_t index = 0; index < count; ++index) {
       store_little(datagrams + packet_bytes,

@@ -34,6 +34,21 @@ std::byte* Channel::start_packet(const wire::Route& route, const wire::Header& h
   return wire::encode(header, payload_bytes, packet_.data());
 }
 
+// It stops short, as a sender does whose batch is full.
+std::uint32_t Channel::send_run(const wire::Route& route, const wire::Header& first,
+                                std::uint32_t payload_bytes, std::uint32_t count,
+                                const std::byte* source) {
+  wire::Header header = first;
+  std::uint32_t sent = 0;
+  for (; sent < std::min(count, 5U) && !is_full(); ++sent, source += payload_bytes) {
+    std::copy_n(source, payload_bytes, start_packet(route, header, payload_bytes));
+    finish_packet();
+    header.psn = header.psn + 1;
+    header.address += payload_bytes;
+  }
+  return sent;
+}
+
 void Channel::finish_packet() {
   ++counts_.sent;
   const Faults& faults = options.faults;

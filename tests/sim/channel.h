@@ -63,6 +63,9 @@ class Channel final : public engine::Link {
   std::byte* start_packet(const wire::Route& route, const wire::Header& header,
                           std::uint32_t payload_bytes) override;
   void finish_packet() override;
+  std::uint32_t send_run(const wire::Route& route, const wire::Header& first,
+                         std::uint32_t payload_bytes, std::uint32_t count,
+                         const std::byte* source) override;
   Nanoseconds now() override { return now_; }
   bool peer_is_behind() override { return traits().local && !on_the_way_.empty(); }
   bool offers_shortcut(const engine::OneSided& operation) override;

@@ -115,6 +115,33 @@ TEST(Icrc, IsTheSameWhileItFillsThePayload) {
   });
 }
 
+TEST(Icrc, IsTheSameInARun) {
+  expect_always([](bool ipv6) {
+    const Sample sample = any_sample(ipv6);
+    const std::size_t header_bytes = kBthBytes + 4 * any_in(0, 9);
+    const std::size_t payload_bytes = std::size_t{256} << any_in(0, 3);
+    std::vector<std::uint16_t> ids(any_in(1, 40));
+    Data expected;
+    Data source;
+    Data run;
+    for (std::size_t index = 0; index < ids.size(); ++index) {
+      Data packet(header_bytes + payload_bytes);
+      for (std::size_t at = 0; at < packet.size(); ++at) {
+        packet[at] = sample.packet[(at + index) % sample.packet.size()];
+      }
+      ids[index] = sample.id + index;
+      const Data datagram = datagram_of({sample.envelope, ids[index], packet});
+      expected.insert(expected.end(), datagram.begin(), datagram.end());
+      source.insert(source.end(), packet.data() + header_bytes, packet.data() + packet.size());
+      run.insert(run.end(), packet.data(), packet.data() + header_bytes);
+      run.resize(expected.size());
+    }
+    Icrc{}.fill_and_seal_run(sample.envelope, ids, run.data(), header_bytes, payload_bytes,
+                             source.data());
+    RC_ASSERT(std::ranges::equal(run, expected));
+  });
+}
+
 TEST(Icrc, RefusesDatagramsOfImpossibleLengths) {
   const IpAddress address = IpAddress::v4({192, 0, 2, 1});
   const Envelope envelope{{address, address}};

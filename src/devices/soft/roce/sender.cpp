@@ -124,8 +124,10 @@ std::uint32_t Sender::send_run(const wire::Route& route, wire::Header header,
   }
   auto fill_and_seal = [&] {
     std::array<std::uint16_t, os::UdpSender::kMaxSegments> ids;
-    for (std::uint32_t index = 0; index < count; ++index) ids[index] = socket_->ipv4_id(count_ + index);
-    icrc_.fill_and_seal_run(envelope_, {ids.data(), count}, first, header_bytes, payload_bytes, source);
+    for (std::uint32_t index = 0; index < count; ++index)
+      ids[index] = socket_->ipv4_id(count_ + index);
+    icrc_.fill_and_seal_run(envelope_, {ids.data(), count}, first, header_bytes, payload_bytes,
+                            source);
   };
   if (!guarded(fill_and_seal)) return 0;
   add_to_batch(count);
