@@ -18,13 +18,11 @@ constexpr std::uint32_t kBatchesInFlight = 3;
 }  // namespace
 
 void Requester::start_batches() {
-  const Link* const link = qp_.attributes_.link;
-  const std::uint32_t bytes = qp_.reliable() ? link->traits().batch_bytes : 0;
-  batch_packets_ =
-      std::min(bytes / (wire::kMaxHeaderBytes + qp_.mtu_ + wire::kIcrcBytes), kMaxBatchPackets);
+  const Link::Traits traits = qp_.reliable() ? qp_.attributes_.link->traits() : Link::Traits{};
+  batch_packets_ = std::min(
+      traits.batch_bytes / (wire::kMaxHeaderBytes + qp_.mtu_ + wire::kIcrcBytes), kMaxBatchPackets);
   // Slightly shorter batches are worth it, if the window then holds one more.
-  const std::uint32_t fitting =
-      link->traits().window_bytes / (kBatchesInFlight * packet_cost(qp_.mtu_));
+  const std::uint32_t fitting = traits.window_bytes / (kBatchesInFlight * packet_cost(qp_.mtu_));
   if (8 * fitting >= 7 * batch_packets_) batch_packets_ = std::min(batch_packets_, fitting);
   written_ = {};
 }
