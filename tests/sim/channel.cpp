@@ -40,8 +40,10 @@ std::uint32_t Channel::send_run(const wire::Route& route, const wire::Header& fi
                                 const std::byte* source) {
   wire::Header header = first;
   std::uint32_t sent = 0;
-  for (; sent < std::min(count, 5U) && !is_full(); ++sent, source += payload_bytes) {
-    std::copy_n(source, payload_bytes, start_packet(route, header, payload_bytes));
+  for (; sent < std::min(count, 5U); ++sent, source += payload_bytes) {
+    std::byte* const payload = start_packet(route, header, payload_bytes);
+    if (payload == nullptr) break;
+    std::copy_n(source, payload_bytes, payload);
     finish_packet();
     header.psn = header.psn + 1;
     header.address += payload_bytes;
