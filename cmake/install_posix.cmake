@@ -8,7 +8,7 @@ install(DIRECTORY ${built}/anyverbs DESTINATION ${home}/lib PATTERN none EXCLUDE
 install(TARGETS anyverbs_next LIBRARY DESTINATION ${home}/lib/anyverbs/none)
 
 if(ANYVERBS_COMMAND)
-  install(TARGETS anyverbs_sysfs LIBRARY DESTINATION ${home}/lib)
+  install(TARGETS anyverbs_preload anyverbs_sysfs LIBRARY DESTINATION ${home}/lib)
   install(TARGETS anyverbs RUNTIME DESTINATION ${home}/bin)
   # Its run path also names the build folder, where anyone might later put a library.
   install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${home}/bin/anyverbs\"

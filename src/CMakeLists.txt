@@ -13,7 +13,7 @@ add_compile_definitions($<$<PLATFORM_ID:Windows>:WIN32_LEAN_AND_MEAN>)
 # The libraries call nothing as they load.
 add_compile_definitions($<$<PLATFORM_ID:Windows>:ANYVERBS_NO_STARTUP_HOOK>)
 
-foreach(layer base wire engine cm os support private devices verbs rdmacm posix)
+foreach(layer base wire engine cm os support private devices verbs frontends/sockets rdmacm posix)
   add_subdirectory(${layer})
 endforeach()
 
@@ -24,5 +24,7 @@ endif()
 if(WIN32)
   add_subdirectory(frontends)
 elseif(ANYVERBS_COMMAND)
-  add_subdirectory(sysfs)
+  foreach(part interpose sysfs frontends/preload)
+    add_subdirectory(${part})
+  endforeach()
 endif()

@@ -76,6 +76,12 @@ int anyverbs_query_qp_counters(struct ibv_qp* qp, struct anyverbs_qp_counters* c
 int anyverbs_query_device_counters(struct ibv_context* context,
                                    struct anyverbs_device_counters* counters, size_t size);
 
+/*
+ * The user id of the process that `qp` is connected to, as the kernel vouches for it. Returns 0, or
+ * an errno value: ENODATA unless the link is ANYVERBS_LINK_LOCAL and users have numbers.
+ */
+int anyverbs_query_qp_peer_user(struct ibv_qp* qp, uint32_t* user);
+
 #ifdef __cplusplus
 }
 #endif

@@ -21,7 +21,13 @@ struct ibv_device** anyverbs_get_soft_device_list(int* num_devices);
 enum {
   ANYVERBS_OPTION = 0x4156, /* The level. */
   /* An int, to be set before the id is bound. The requests that a listener gets inherit it. */
-  ANYVERBS_OPTION_SOFT_ONLY = 0
+  ANYVERBS_OPTION_SOFT_ONLY = 0,
+  /*
+   * A uint64_t, likewise, for protocols that sit directly on the InfiniBand CM. It implies the
+   * above. The service id is this value plus the port, and a request's private data is the whole
+   * field of 92 bytes, with no IP header; so a request does not tell the peer's port.
+   */
+  ANYVERBS_OPTION_RAW_SERVICE = 1
 };
 
 #ifdef __cplusplus

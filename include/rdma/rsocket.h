@@ -1,6 +1,6 @@
 /*
  * rsockets: the socket calls, each with an "r" before its name, over RDMA.
- * No rsocket can be made yet, so only the calls that also wait on ordinary descriptors succeed.
+ * <anyverbs/sockets.h> has what goes beyond Linux's.
  */
 #ifndef RSOCKET_H
 #define RSOCKET_H

@@ -53,7 +53,7 @@ function(add_command_line name verbs)
   endif()
 
   # `anyverbs run` preloads this too.
-  add_dependencies(${name} anyverbs_sysfs)
+  add_dependencies(${name} anyverbs_preload anyverbs_sysfs)
   # bin and lib can be copied anywhere together. The second entry serves where there is no /proc,
   # which $ORIGIN needs. As a DT_RPATH, both beat another libibverbs in LD_LIBRARY_PATH.
   set_target_properties(${name} PROPERTIES

@@ -16,6 +16,8 @@ int dispatch(const std::function<std::vector<std::string>()>& arguments);
 
 struct RunOptions {
   bool zero_copy = false;
+  bool sockets = false;
+  std::string datagrams;
   std::optional<Faults> faults;
   std::string capture;
 };

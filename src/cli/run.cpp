@@ -37,11 +37,13 @@ int run(const std::vector<std::string>& command, const RunOptions& options) {
     return static_cast<int>(os::LaunchFault::kOurs);
   }
   if (options.zero_copy) os::set_environment("ANYVERBS_ZERO_COPY", "1");
+  if (!options.datagrams.empty()) os::set_environment("ANYVERBS_DATAGRAMS", options.datagrams);
   if (options.faults) os::set_environment("ANYVERBS_FAULTS", to_text(*options.faults));
 
-  const os::LaunchFailure failure =
-      os::launch(command, {.sysfs = settings().sysfs, .nd_catalog = settings().nd_catalog},
-                 [](const std::string& warning) { log(LogLevel::kWarn, "%s", warning.c_str()); });
+  const os::LaunchFailure failure = os::launch(
+      command,
+      {.sysfs = settings().sysfs, .nd_catalog = settings().nd_catalog, .sockets = options.sockets},
+      [](const std::string& warning) { log(LogLevel::kWarn, "%s", warning.c_str()); });
   complain(failure.reason);
   return static_cast<int>(failure.fault);
 }

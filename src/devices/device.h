@@ -16,6 +16,8 @@
 
 namespace anyverbs {
 
+inline constexpr Error kNoPeerUser{Errc::kNoData, "the peer is not a known user of this host"};
+
 namespace table {
 struct Table;
 }
@@ -138,6 +140,7 @@ class Context {
 
   virtual Result<anyverbs_qp_counters> counters(ibv_qp* qp) = 0;
   virtual Result<anyverbs_device_counters> counters() = 0;
+  virtual Result<std::uint32_t> peer_user(ibv_qp* /*qp*/) { return kNoPeerUser; }
 
  protected:
   // Fills the ibv_context but for `ops`, the descriptors and `num_comp_vectors`.

@@ -81,7 +81,10 @@ void Responder::on_request(const wire::Packet& packet) {
   const wire::Header& header = packet.header;
   const wire::OpcodeTraits& traits = header.opcode.traits();
   Activity& activity = qp_.engine_.activity_;
-  if (traits.operation != Operation::kSend) ++activity.one_sided_requests;
+  // Immediate data comes as a completion, which the program polls for.
+  if (traits.operation != Operation::kSend && !header.opcode.has(wire::kImmediate)) {
+    ++activity.one_sided_requests;
+  }
   if (!traits.last || !traits.carries_payload || operation_ != Operation::kUnknown ||
       packet.payload.size() == qp_.mtu_) {
     ++activity.streaming_requests;

@@ -1,8 +1,7 @@
 add_library(rdmacm SHARED
   address_info.cpp devices.cpp endpoint.cpp entry_events.cpp entry_ids.cpp events.cpp id.cpp
   id_addresses.cpp id_connections.cpp id_events.cpp id_multicast.cpp id_queues.cpp id_system.cpp
-  network_${ANYVERBS_OS}.cpp port.cpp process.cpp rpoll_${ANYVERBS_OS}.cpp rsocket.cpp system_cm.cpp
-  system_library.cpp)
+  network_${ANYVERBS_OS}.cpp port.cpp process.cpp system_cm.cpp system_library.cpp)
 # For programs, as anyverbs::verbs is.
 anyverbs_direct_choice(device)
 if(device)
@@ -13,6 +12,6 @@ else()
 endif()
 target_link_libraries(rdmacm
   PUBLIC ibverbs
-  PRIVATE anyverbs_os anyverbs_private anyverbs_support)
+  PRIVATE anyverbs_sockets anyverbs_os anyverbs_private anyverbs_support)
 
 include(${ANYVERBS_OS}.cmake)

@@ -81,6 +81,9 @@ Status set_option(Id& id, int level, int name, std::span<const std::byte> given)
   if (level == ANYVERBS_OPTION && name == ANYVERBS_OPTION_SOFT_ONLY) {
     return set_option<int>(id, &Id::set_soft_only, given);
   }
+  if (level == ANYVERBS_OPTION && name == ANYVERBS_OPTION_RAW_SERVICE) {
+    return set_option<std::uint64_t>(id, &Id::set_raw_service, given);
+  }
   switch (level == RDMA_OPTION_ID ? name : -1) {
     case RDMA_OPTION_ID_TOS: return set_option<std::uint8_t>(id, &Id::set_traffic_class, given);
     case RDMA_OPTION_ID_REUSEADDR: return set_option<int>(id, &Id::set_reuse, given);

@@ -193,8 +193,15 @@ Status Id::set_v6_only(bool only) {
 
 Status Id::set_soft_only(bool only) {
   if (state_ != State::kIdle) return invalid("it is too late to change ANYVERBS_OPTION_SOFT_ONLY");
-  devices_ = only ? &process_.soft_devices() : &process_.devices();
+  devices_ = only || raw_service_ ? &process_.soft_devices() : &process_.devices();
   return {};
+}
+
+Status Id::set_raw_service(std::uint64_t first_id) {
+  if (first_id % 0x10000 != 0) return invalid("a service id's low 16 bits are the port");
+  if (state_ != State::kIdle) return invalid("it is too late to set ANYVERBS_OPTION_RAW_SERVICE");
+  raw_service_ = first_id;
+  return set_soft_only(true);
 }
 
 // Our own devices have no vendor options, so none are sent, and a peer's are not taken up. Both

@@ -37,6 +37,10 @@ class Id : public rdma_cm_id {
   Process& process() const { return process_; }
   Devices& devices() const { return *devices_; }
   std::mutex& mutex() { return mutex_; }
+  // The InfiniBand service id of a port.
+  std::uint64_t service_id(std::uint16_t port) const {
+    return raw_service_.value_or(static_cast<std::uint64_t>(ps) << 16) | port;
+  }
 
   // What the connection managers call, on their own threads. These take no mutex but the events'.
 
@@ -64,6 +68,7 @@ class Id : public rdma_cm_id {
   Status set_reuse(bool reuse);
   Status set_v6_only(bool only);
   Status set_soft_only(bool only);
+  Status set_raw_service(std::uint64_t first_id);
   Status set_local_ece(ibv_ece ece);
   Result<ibv_ece> remote_ece() const;
   Status write_event(int status, std::uint64_t argument);
@@ -212,6 +217,7 @@ class Id : public rdma_cm_id {
   bool v6_only_is_set_ = false;
   bool traffic_class_is_set_ = false;
   std::optional<std::uint8_t> ack_timeout_;
+  std::optional<std::uint64_t> raw_service_;
 
   OpenDevice* device_ = nullptr;
   const table::Table* manager_ = nullptr;

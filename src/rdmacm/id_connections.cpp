@@ -86,8 +86,9 @@ Status Id::connect(const rdma_conn_param* parameters) {
   if (state_ != State::kRouteResolved) return invalid("the id's route is not newly resolved");
   const std::size_t field =
       is_datagram() ? table::kLookupPrivateBytes : table::kRequestPrivateBytes;
+  const std::size_t room = raw_service_ ? field : field - table::IpHeader::kBytes;
   const Result<table::PrivateData> own =
-      private_data_of(parameters, has_twin() ? kKernelJudges : field - table::IpHeader::kBytes);
+      private_data_of(parameters, has_twin() ? kKernelJudges : room);
   if (!own) return own.error();
   const Result<table::Offer> offer =
       is_datagram() ? table::Offer{}
@@ -96,8 +97,9 @@ Status Id::connect(const rdma_conn_param* parameters) {
   if (has_twin()) return connect_twin(*offer, *own);
 
   const std::vector<std::byte> data =
-      table::IpHeader{path_.local, path_.remote, local_.port}.followed_by(*own);
-  const std::uint64_t service = service_id(ps, remote_.port);
+      raw_service_ ? std::vector<std::byte>{own->begin(), own->end()}
+                   : table::IpHeader{path_.local, path_.remote, local_.port}.followed_by(*own);
+  const std::uint64_t service = service_id(remote_.port);
   path_.origin = port_.service();
   const Status sent = is_datagram() ? engine().look_up(verbs, service, path_, data, kPatience,
                                                        as_handler(), &connection_)

@@ -43,15 +43,17 @@ table::Handler Id::as_handler() {
 
 table::Handler Id::on_request(const table::Table& manager, table::Connection* connection,
                               const table::Request& request) {
-  const std::optional<table::IpHeader> header = table::IpHeader::parse(request.private_data);
+  const std::optional<table::IpHeader> header =
+      raw_service_ ? table::IpHeader{} : table::IpHeader::parse(request.private_data);
   if (!header || request.lookup != is_datagram() ||
       (!request.lookup && request.transport != transport())) {
     log(LogLevel::kDebug, "a request was refused: %s",
         header ? "it is for another type of queue pair" : "it has no valid IP header");
     return {};
   }
-  std::unique_ptr<Event> arrival = with_data(RDMA_CM_EVENT_CONNECT_REQUEST, 0,
-                                             request.private_data.subspan(table::IpHeader::kBytes));
+  std::unique_ptr<Event> arrival =
+      with_data(RDMA_CM_EVENT_CONNECT_REQUEST, 0,
+                request.private_data.subspan(raw_service_ ? 0 : table::IpHeader::kBytes));
   if (!request.lookup) describe(request.offer, arrival->param.conn);
 
   auto* const requested = new Id{process_, *devices_, ps, qp_type};

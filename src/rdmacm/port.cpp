@@ -66,10 +66,10 @@ Status Port::claim_on(const OpenDevice& device, const Endpoint& endpoint) {
 
   const table::Table& manager = *device.manager();
   ibv_context* const context = device.context();
-  const table::ServiceRange ephemeral{service_id(owner_.ps, kFirstEphemeralPort), kEphemeralPorts};
+  const table::ServiceRange ephemeral{owner_.service_id(kFirstEphemeralPort), kEphemeralPorts};
   std::list<Hold> added{{*this, manager, nullptr, binding.address}};
   const Result<table::Service*> service =
-      number() != 0    ? manager.claim(context, service_id(owner_.ps, number()), binding)
+      number() != 0    ? manager.claim(context, owner_.service_id(number()), binding)
       : wish_.outgoing ? manager.borrow(context, ephemeral)
                        : manager.claim_any(context, ephemeral, binding);
   if (!service) return service.error();

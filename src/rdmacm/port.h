@@ -78,9 +78,4 @@ class Port {
   std::vector<IpAddress> barred_;
 };
 
-// The InfiniBand service id of a port.
-inline std::uint64_t service_id(rdma_port_space space, std::uint16_t port) {
-  return static_cast<std::uint64_t>(space) << 16 | port;
-}
-
 }  // namespace anyverbs::rdmacm

@@ -9,6 +9,8 @@
 namespace anyverbs {
 namespace {
 
+constinit thread_local int expecting_scopes = 0;
+
 int errno_value(Errc code) {
   switch (code) {
     case Errc::kNone: return 0;
@@ -42,11 +44,14 @@ LogLevel level_of(Errc code) {
     case Errc::kNoData:
     case Errc::kWouldBlock:
     case Errc::kInterrupted: return LogLevel::kDebug;
-    default: return LogLevel::kWarn;
+    default: return expecting_scopes != 0 ? LogLevel::kInfo : LogLevel::kWarn;
   }
 }
 
 }  // namespace
+
+ExpectedFailures::ExpectedFailures() { ++expecting_scopes; }
+ExpectedFailures::~ExpectedFailures() { --expecting_scopes; }
 
 int report_failure(const char* call, Error error) {
   // A flood of requests makes a server run out again and again.

@@ -1,7 +1,6 @@
 #include "support/settings.h"
 
 #include <algorithm>
-#include <charconv>
 #include <initializer_list>
 #include <string_view>
 #include <utility>
@@ -37,12 +36,15 @@ bool parse_switch(string_view word, bool& value) {
 }
 
 bool parse_port(string_view word, Settings& into) {
-  std::uint16_t port = 0;
-  const char* const end = word.data() + word.size();
-  const auto [stop, error] = std::from_chars(word.data(), end, port);
-  if (error != std::errc{} || stop != end || port == 0) return false;
-  into.port = port;
-  return true;
+  return parse_number<std::uint16_t>(word, 1, UINT16_MAX, into.port);
+}
+
+bool parse_spin(string_view word, Settings& into) {
+  return parse_number<std::uint32_t>(word, 0, 1'000'000'000, into.socket_spin);
+}
+
+bool parse_protocol(string_view word, Settings& into) {
+  return choose(word, {{"rsockets", false}, {"rsocket", false}, {"sdp", true}}, into.sdp);
 }
 
 bool parse_log(string_view word, Settings& into) {
@@ -127,6 +129,10 @@ constexpr Variable kVariables[] = {
      [](string_view word, Settings& into) { return parse_switch(word, into.nd_immediate); }},
     {"ANYVERBS_ND_WAIT_FOR_RECEIVE", kSwitch,
      [](string_view word, Settings& into) { return parse_switch(word, into.nd_wait_for_receive); }},
+    {"ANYVERBS_STREAM_PROTOCOL", "rsockets or sdp", parse_protocol},
+    {"ANYVERBS_SOCKET_SPIN", "a number of microseconds from 0 to 1000000000", parse_spin},
+    {"ANYVERBS_DATAGRAMS", kDatagramNames,
+     [](string_view list, Settings& into) { return parse_datagram_names(list, into.datagrams); }},
     {"ANYVERBS_FAULTS", "",
      [](string_view list, Settings& into) { return parse_faults(list, into.faults).empty(); },
      explain_faults},

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "support/datagram_names.h"
 #include "support/faults.h"
 #include "support/log.h"
 
@@ -27,6 +28,10 @@ struct Settings {
   std::vector<std::string> nd_providers;  // ANYVERBS_ND_PROVIDER
   bool nd_immediate = false;              // ANYVERBS_ND_IMMEDIATE
   bool nd_wait_for_receive = false;       // ANYVERBS_ND_WAIT_FOR_RECEIVE
+
+  bool sdp = false;                     // ANYVERBS_STREAM_PROTOCOL
+  std::uint32_t socket_spin = 200;      // ANYVERBS_SOCKET_SPIN, in microseconds
+  std::vector<DatagramName> datagrams;  // ANYVERBS_DATAGRAMS
 
   Faults faults;        // ANYVERBS_FAULTS
   std::string capture;  // ANYVERBS_CAPTURE

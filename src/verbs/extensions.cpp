@@ -29,6 +29,11 @@ int anyverbs_query_qp_counters(ibv_qp* qp, anyverbs_qp_counters* counters, std::
       [&] { return store(owner(qp).counters(qp), counters, size); });
 }
 
+int anyverbs_query_qp_peer_user(ibv_qp* qp, std::uint32_t* user) {
+  if (foreign(qp)) return report_failure(__func__, kNoPeerUser);
+  return Call{__func__, qp, user}.or_errno([&] { return store(owner(qp).peer_user(qp), user); });
+}
+
 int anyverbs_query_device_counters(ibv_context* context, anyverbs_device_counters* counters,
                                    std::size_t size) {
   if (foreign(context)) return report_failure(__func__, kCardHasNoCounters);

@@ -81,6 +81,7 @@ class SoftContext final : public Context {
   Status query(ibv_qp* qp, ibv_qp_attr& attributes, ibv_qp_init_attr& initial) override;
   Status destroy(ibv_qp* qp) override;
   Result<anyverbs_qp_counters> counters(ibv_qp* qp) override;
+  Result<std::uint32_t> peer_user(ibv_qp* qp) override;
 
  private:
   template <class T>

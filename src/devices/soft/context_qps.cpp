@@ -169,6 +169,16 @@ Result<anyverbs_qp_counters> SoftContext::counters(ibv_qp* qp) {
   return public_counters(target_of(qp));
 }
 
+Result<std::uint32_t> SoftContext::peer_user(ibv_qp* qp) {
+  if (host_->inherited()) return kInherited;
+  const std::lock_guard guard{host_->lock()};
+  const engine::Link* const link = target_of(qp).attributes().link;
+  if (link == nullptr || !link->traits().local) return kNoPeerUser;
+  const std::uint32_t user = static_cast<const local::Outbound&>(link->carrier()).peer().user;
+  if (user == os::PeerIdentity::kNoUser) return kNoPeerUser;
+  return user;
+}
+
 // An XRC receive queue pair lasts until its last handle goes. Events name its first.
 Status SoftContext::destroy(ibv_qp* handle) {
   if (host_->inherited()) return {};

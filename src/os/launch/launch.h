@@ -15,10 +15,11 @@ struct LaunchFailure {
   std::string reason;
 };
 
-// Where else the program finds soft devices. Each system has one of these.
+// Where else the program meets AnyVerbs.
 struct Showing {
-  bool sysfs;       // Among a card's files.
-  bool nd_catalog;  // As a NetworkDirect provider.
+  bool sysfs;       // Among a card's files, on Linux.
+  bool nd_catalog;  // As a NetworkDirect provider, on Windows.
+  bool sockets;     // Under its TCP and UDP sockets, on Linux.
 };
 
 // Sets a variable for the program that is launched.

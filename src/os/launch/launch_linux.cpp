@@ -30,6 +30,7 @@ struct Library {
 constexpr Library kVerbs{"libibverbs.so.1", "libanyverbs-verbs.so"};
 constexpr Library kConnections{"librdmacm.so.1", "libanyverbs-rdmacm.so"};
 constexpr Library kSysfs{"libanyverbs-sysfs.so", "libanyverbs-sysfs.so"};
+constexpr Library kSockets{"libanyverbs-sockets.so", "libanyverbs-sockets.so"};
 
 constexpr const char* kAlias = "libanyverbs-next.so";
 constexpr const char* kAliasFolder = "anyverbs";
@@ -69,10 +70,11 @@ bool holds_anyverbs(const fs::path& folder) { return readable(folder / kVerbs.un
 
 // Whether `anyverbs run` puts this in LD_PRELOAD.
 bool is_our_preload(const fs::path& entry) {
-  return std::ranges::any_of(std::array{kVerbs, kConnections, kSysfs}, [&](const Library& library) {
-    return entry == library.unique_name ||
-           (entry.filename() == library.soname && holds_anyverbs(entry.parent_path()));
-  });
+  return std::ranges::any_of(
+      std::array{kVerbs, kConnections, kSysfs, kSockets}, [&](const Library& library) {
+        return entry == library.unique_name ||
+               (entry.filename() == library.soname && holds_anyverbs(entry.parent_path()));
+      });
 }
 
 // The file that execvp will choose.
@@ -177,6 +179,10 @@ void set_environment(const char* name, const std::string& value) { setenv(name, 
 LaunchFailure launch(const Words& command, Showing showing, const Warn& warn) {
   const fs::path ours = own_program().parent_path().parent_path() / "lib";
   std::vector<Library> libraries{kVerbs, kConnections};
+  // As with its other options, an outer `anyverbs run` is still in force.
+  if (showing.sockets || variable("LD_PRELOAD").find(kSockets.soname) != std::string::npos) {
+    libraries.push_back(kSockets);
+  }
   if (showing.sysfs) libraries.push_back(kSysfs);
   for (const Library& library : libraries) {
     if (readable(ours / library.soname)) continue;

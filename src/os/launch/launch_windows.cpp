@@ -161,6 +161,9 @@ void set_environment(const char* name, const std::string& value) {
 }
 
 LaunchFailure launch(const Words& command, Showing showing, const Warn& warn) try {
+  if (showing.sockets) {
+    return {LaunchFault::kOurs, "--sockets is for Linux; on Windows, call <rdma/rsocket.h>"};
+  }
   const std::wstring ours = folder_of(own_program());
   for (const wchar_t* const library : kLibraries) {
     if (is_file(ours + library)) continue;
