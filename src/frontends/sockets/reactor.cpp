@@ -98,6 +98,7 @@ bool Reactor::arm() {
 
 void Reactor::hand_over() {
   polled_ = false;
+  busy_rounds_ = 0;
   if (arm()) drain();
 }
 

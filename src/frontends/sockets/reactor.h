@@ -152,6 +152,7 @@ class Reactor {
   os::EventSignal wake_;
   bool woken_ = false;
   int busy_rounds_ = 0;
+  Nanoseconds busy_until_ = 0;
   Nanoseconds wakes_at_ = 0;
   std::set<std::pair<Nanoseconds, Timer*>> timers_;
   std::map<int, std::function<void()>> watched_;

@@ -105,9 +105,14 @@ void Reactor::run() {
 
 // Returns when to look again.
 Nanoseconds Reactor::stand_in() {
-  busy_rounds_ =
-      std::exchange(polled_, false) ? std::min(busy_rounds_ + 1, kRoundsBeforeStandingBy) : 0;
-  if (busy_rounds_ == kRoundsBeforeStandingBy) return os::now() + kStandBy;
+  const Nanoseconds now = os::now();
+  if (std::exchange(polled_, false)) {
+    busy_until_ = now + kStandBy;
+    busy_rounds_ = std::min(busy_rounds_ + 1, kRoundsBeforeStandingBy);
+  } else if (now >= busy_until_) {
+    busy_rounds_ = 0;
+  }
+  if (busy_rounds_ == kRoundsBeforeStandingBy) return busy_until_;
   // Sleepers are woken first, since arming takes time.
   poll_pools();
   if (arm()) drain();
