@@ -5,6 +5,7 @@
 // Everything in this folder runs under the one lock.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -99,7 +100,7 @@ class Reactor {
 
   // Takes what has completed.
   void poll() {
-    polled_ = true;
+    polled_.store(true, std::memory_order_relaxed);
     poll_pools();
   }
   // A soft device may hold back small messages until a poll finds nothing.
@@ -136,7 +137,8 @@ class Reactor {
   void start();
   void wake_thread();
   [[noreturn]] void run();
-  Nanoseconds stand_in();
+  void sleep(std::span<Polled> descriptors);
+  void stand_in();
   void serve(const Polled& ready);
   void take_connection_events();
   Nanoseconds run_timers();
@@ -146,11 +148,12 @@ class Reactor {
   std::unordered_map<std::uint32_t, CompletionTarget*> targets_;
   std::uint32_t last_key_ = 0;
   bool posted_ = false;
-  bool polled_ = false;  // By another thread that has not slept since the reactor's last looked.
+  std::atomic<bool> polled_{false};  // By another thread that has not slept since the reactor's last looked.
 
   Owned<rdma_event_channel> events_;
   os::EventSignal wake_;
   bool woken_ = false;
+  bool stands_by_ = false;
   int busy_rounds_ = 0;
   Nanoseconds busy_until_ = 0;
   Nanoseconds wakes_at_ = 0;

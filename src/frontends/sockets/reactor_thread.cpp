@@ -81,8 +81,8 @@ void Reactor::run() {
       for (const Polled& descriptor : descriptors) {
         if (descriptor.revents != 0) serve(descriptor);
       }
-      const Nanoseconds look_again_at = stand_in();
-      wakes_at_ = std::min(look_again_at, run_timers());
+      stand_in();
+      wakes_at_ = run_timers();
       flush();
       for (const Orphan* const orphan : std::exchange(released_, {})) orphans_.erase(orphan);
 
@@ -95,28 +95,36 @@ void Reactor::run() {
       log(LogLevel::kWarn, "rsockets ran out of memory");
       wakes_at_ = os::now() + kStandBy;
     }
-    const Nanoseconds until = wakes_at_;
     guard.unlock();
-    kernel_poll(descriptors, until == kNever ? kNever : until - std::min(until, os::now()));
+    sleep(descriptors);
     guard.lock();
     wakes_at_ = 0;
   }
 }
 
-// Returns when to look again.
-Nanoseconds Reactor::stand_in() {
+// Standing by takes no lock, which a busy thread holds nearly all of the time.
+void Reactor::sleep(std::span<Polled> descriptors) {
+  for (Nanoseconds now = os::now(); now < wakes_at_; now = os::now()) {
+    const Nanoseconds left = wakes_at_ == kNever ? kNever : wakes_at_ - now;
+    if (kernel_poll(descriptors, stands_by_ ? std::min(left, kStandBy) : left) != 0) return;
+    if (!stands_by_ || !polled_.exchange(false, std::memory_order_relaxed)) return;
+    busy_until_ = os::now() + kStandBy;
+  }
+}
+
+void Reactor::stand_in() {
   const Nanoseconds now = os::now();
-  if (std::exchange(polled_, false)) {
+  if (polled_.exchange(false, std::memory_order_relaxed)) {
     busy_until_ = now + kStandBy;
     busy_rounds_ = std::min(busy_rounds_ + 1, kRoundsBeforeStandingBy);
   } else if (now >= busy_until_) {
     busy_rounds_ = 0;
   }
-  if (busy_rounds_ == kRoundsBeforeStandingBy) return busy_until_;
+  stands_by_ = busy_rounds_ == kRoundsBeforeStandingBy;
+  if (stands_by_) return;
   // Sleepers are woken first, since arming takes time.
   poll_pools();
   if (arm()) drain();
-  return kNever;
 }
 
 void Reactor::serve(const Polled& ready) {
