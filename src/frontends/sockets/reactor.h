@@ -106,7 +106,9 @@ class Reactor {
   // A soft device may hold back small messages until a poll finds nothing.
   void note_post() { posted_ = true; }
   void flush() {
-    if (posted_) drain();
+    if (!posted_) return;
+    polled_.store(true, std::memory_order_relaxed);
+    drain();
   }
   void drain();
   // For a thread that is about to sleep: completions will wake the reactor's thread from now on.

@@ -83,7 +83,7 @@ void Reactor::run() {
       }
       stand_in();
       wakes_at_ = run_timers();
-      flush();
+      if (posted_) drain();
       for (const Orphan* const orphan : std::exchange(released_, {})) orphans_.erase(orphan);
 
       descriptors = {{wake_.descriptor(), kReadable, 0}, {events_->fd, kReadable, 0}};
