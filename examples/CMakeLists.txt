@@ -7,7 +7,7 @@ if(NOT TARGET anyverbs::verbs)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)
-foreach(example pingpong file_copy multicast_feed nvme_round_trip)
+foreach(example pingpong file_copy multicast_feed nvme_round_trip rsockets_echo)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE anyverbs::rdmacm anyverbs::posix)
 endforeach()

@@ -4,8 +4,8 @@
 build_packages=(cmake g++ libcli11-dev libfmt-dev ninja-build nlohmann-json3-dev)
 test_build_packages=(libbenchmark-dev libdeflate-dev libgmock-dev libgtest-dev libibverbs-dev
     librapidcheck-dev librdmacm-dev valgrind)
-program_packages=(fio ibverbs-providers ibverbs-utils libfabric-bin libopenmpi-dev openmpi-bin
-    perftest python3-pyverbs qperf rdmacm-utils ucx-utils)
+program_packages=(fio ibverbs-providers ibverbs-utils iperf3 libfabric-bin libopenmpi-dev
+    openmpi-bin perftest python3-pyverbs qperf rdmacm-utils redis-tools sockperf ucx-utils)
 rig_packages=(busybox-static cpio iproute2 kmod nftables procps python3-pytest qemu-system-x86 strace
     tshark)
 windows_build_packages=(g++-mingw-w64-x86-64-posix googletest llvm)
@@ -63,7 +63,7 @@ install_for_fuzz() {
 
 install_for_bench() {
     install_packages "${build_packages[@]}" "${test_build_packages[@]}" "${rig_packages[@]}" \
-        ibverbs-providers perftest ucx-utils
+        ibverbs-providers iperf3 perftest sockperf ucx-utils
 }
 
 # clang-tidy compiles the tests too, so it needs their headers.

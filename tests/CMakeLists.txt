@@ -14,6 +14,7 @@ if(WIN32)
     posix
     programs/peers
     rdmacm
+    sockets
     soft
   )
 elseif(CMAKE_CROSSCOMPILING)
@@ -26,7 +27,7 @@ else()
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
   set(ON_ANYVERBS anyverbs run)
-  set(suites abi cli conformance sim soft unit cm rdmacm posix fuzz stress)
+  set(suites abi cli conformance sim soft unit cm rdmacm sockets posix fuzz stress)
 endif()
 
 # Takes out of the GoogleTest filter in `variable` what this build's sanitizer or emulator cannot run.

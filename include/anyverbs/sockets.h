@@ -34,6 +34,7 @@ struct anyverbs_stream_info {
   uint32_t peer_user; /* As anyverbs_query_qp_peer_user gives it, or ANYVERBS_NO_USER. */
   uint32_t sending;   /* Whether something has yet to reach the peer. */
   uint32_t broken;    /* Whether it ended without the peer saying so: its last bytes may be lost. */
+  uint32_t connected; /* Whether messages can still pass. */
 };
 
 #ifndef _WIN32

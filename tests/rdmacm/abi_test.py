@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from pathlib import Path
 
 import pytest
 
@@ -111,7 +112,10 @@ def test_every_symbol_has_its_version() -> None:
 
 
 def test_exports_are_what_the_headers_declare() -> None:
-    assert {symbol.split("@@")[0] for symbol in exports(LIBRARY)} == set(read(OURS).exported)
+    ours = {symbol for symbol in exports(LIBRARY) if symbol.endswith("@@ANYVERBS_1.0")}
+    extensions = Path(OURS, "anyverbs/sockets.h").read_text()
+    assert {name.split("@@")[0] for name in ours} == set(re.findall(r"(\w+)\(\w", extensions))
+    assert {name.split("@@")[0] for name in exports(LIBRARY) - ours} == set(read(OURS).exported)
 
 
 def test_needs_only_the_runtimes_and_verbs_and_is_never_unloaded() -> None:

@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <span>
 
 namespace anyverbs::preload {
 namespace {
@@ -44,6 +43,16 @@ long bare_fork() { return syscall(SYS_clone, 0, 0, 0, 0, 0); }
 
 }  // namespace
 
+std::size_t scatter(std::span<const std::byte> bytes, const msghdr& message) {
+  std::size_t done = 0;
+  for (const iovec& part : std::span{message.msg_iov, message.msg_iovlen}) {
+    const std::size_t size = std::min(part.iov_len, bytes.size() - done);
+    std::copy_n(bytes.begin() + done, size, static_cast<std::byte*>(part.iov_base));
+    done += size;
+  }
+  return done;
+}
+
 Leftover::Leftover(std::vector<std::byte> bytes)
     : bytes_{std::move(bytes)},
       taken_{static_cast<std::atomic<std::size_t>*>(mmap(
@@ -61,12 +70,7 @@ std::size_t Leftover::read(const msghdr& message, bool peek) {
   std::size_t start = *taken_;
   std::size_t end = 0;
   do {
-    end = start;
-    for (const iovec& part : std::span{message.msg_iov, message.msg_iovlen}) {
-      const std::size_t size = std::min(part.iov_len, bytes_.size() - end);
-      std::copy_n(bytes_.data() + end, size, static_cast<std::byte*>(part.iov_base));
-      end += size;
-    }
+    end = start + scatter(std::span{bytes_}.subspan(start), message);
   } while (!peek && !taken_->compare_exchange_strong(start, end));
   return end - start;
 }

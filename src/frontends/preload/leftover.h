@@ -2,11 +2,15 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 #include <vector>
 
 #include "lane.h"
 
 namespace anyverbs::preload {
+
+// Copies as many as fit into the parts of `message`, and says how many.
+std::size_t scatter(std::span<const std::byte> bytes, const msghdr& message);
 
 // Forked processes share its place, as they share the socket's.
 class Leftover {

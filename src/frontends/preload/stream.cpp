@@ -21,6 +21,7 @@ namespace {
 
 // By then the lane has failed by itself.
 constexpr Nanoseconds kLongestWaitForCount = 10 * kSecond;
+constexpr std::size_t kMostPeekedBytes = 1 << 20;
 
 short kernel_events(int descriptor, short events) {
   pollfd entry{descriptor, events, 0};
@@ -83,7 +84,8 @@ Count Stream::transfer(Direction direction, msghdr& message, int flags) {
   if (direction == kOut) return send(message);
   // Those that have been gathered come first, and are about to become the leftover.
   if (!gathered_.empty()) return -EAGAIN;
-  const Count result = receive(message, flags);
+  Count result = receive(message, flags);
+  if (result > 0 && (flags & MSG_PEEK) != 0) result = std::max(result, peek_across_seams(message));
   if (result >= 0) message.msg_namelen = message.msg_controllen = message.msg_flags = 0;
   return result;
 }
@@ -149,6 +151,40 @@ Count Stream::receive_undecided(msghdr& message, int flags) {
   shake_hands(false);
   if (in_ != In::kUndecided) return receive(message, flags);
   return is_readable ? receive_from_kernel(message, flags, std::max(queued, 1)) : -EAGAIN;
+}
+
+// A program may peek until a whole header shows, which may have come by both ways.
+Count Stream::peek_across_seams(const msghdr& message) {
+  const bool in_lane = in_ == In::kKernelUntil || in_ == In::kLane;
+  const bool goes_on_in_kernel =
+      in_ == In::kLeftover || (in_lane && lane_has_ended_ && lane_->info().broken == 0);
+  if (in_ != In::kKernelUntil && !goes_on_in_kernel) return 0;
+
+  const std::size_t wanted = std::min(bytes_in(message), kMostPeekedBytes);
+  const auto peeked = [&](auto peek) {
+    std::vector<std::byte> bytes(wanted);
+    iovec part{bytes.data(), wanted};
+    msghdr into{.msg_iov = &part, .msg_iovlen = 1};
+    bytes.resize(std::max<Count>(peek(into), 0));
+    return bytes;
+  };
+  // With no bytes there, a peek would take the socket's error.
+  std::vector<std::byte> bytes = peeked([&](msghdr& into) {
+    int queued = 0;
+    ioctl(descriptor(), FIONREAD, &queued);
+    return queued != 0 ? recvmsg(descriptor(), &into, MSG_PEEK | MSG_DONTWAIT) : 0;
+  });
+  const std::size_t before = in_ == In::kKernelUntil ? count_ - by_kernel_[kIn] : 0;
+  if (bytes.size() < before) return 0;
+  if (!goes_on_in_kernel) bytes.resize(before);
+  const std::vector<std::byte> between = peeked([&](msghdr& into) -> Count {
+    if (!in_lane) return leftover_->read(into, true);
+    return lane_->info().bytes_unread != 0
+               ? rrecvmsg(lane_->number(), &into, MSG_PEEK | MSG_DONTWAIT)
+               : 0;
+  });
+  bytes.insert(bytes.begin() + before, between.begin(), between.end());
+  return scatter(std::span{bytes}.first(std::min(bytes.size(), wanted)), message);
 }
 
 Count Stream::receive_from_kernel(const msghdr& message, int flags, std::uint64_t most) {

@@ -87,6 +87,7 @@ class Stream final : public Socket {
   Count send(const msghdr& message);
   Count receive(msghdr& message, int flags);
   Count receive_undecided(msghdr& message, int flags);
+  Count peek_across_seams(const msghdr& message);
   Count receive_from_kernel(const msghdr& message, int flags, std::uint64_t most);
   void end_lane_input(Count error);
   void note_lane_end();

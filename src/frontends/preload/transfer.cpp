@@ -1,5 +1,7 @@
 #include "transfer.h"
 
+#include <sys/ioctl.h>
+
 #include <span>
 
 #include "hand_over.h"
@@ -70,6 +72,12 @@ class Transfer {
 
   Count step_in_kernel(Entered& entered, const std::shared_ptr<Socket>& socket, bool goes_on,
                        bool& is_short) {
+    // An error that comes midway is the next call's to report.
+    if (pollfd entry{descriptor_, 0, 0}; done_ != 0 && poll(&entry, 1, 0) == 1 &&
+                                         (entry.revents & POLLERR) != 0 &&
+                                         (direction_ == kOut || !has_bytes())) {
+      return 0;
+    }
     const InKernel counted_in{socket, direction_};
     const bool is_cut =
         goes_on && message_.msg_iovlen != 0 && message_.msg_iov->iov_len > kMostKernelBytes;
@@ -79,6 +87,11 @@ class Transfer {
     if (result > 0 && (flags_ & MSG_PEEK) == 0) socket->note_kernel_bytes(direction_, result);
     is_short = !is_cut || result != kMostKernelBytes;
     return result;
+  }
+
+  bool has_bytes() const {
+    int bytes = 0;
+    return ioctl(descriptor_, FIONREAD, &bytes) == 0 && bytes != 0;
   }
 
   Count wait(Entered& entered, Socket& socket) {

@@ -150,11 +150,13 @@ class Reactor {
   std::unordered_map<std::uint32_t, CompletionTarget*> targets_;
   std::uint32_t last_key_ = 0;
   bool posted_ = false;
-  std::atomic<bool> polled_{false};  // By another thread that has not slept since the reactor's last looked.
+  std::atomic<bool> polled_{
+      false};  // By another thread that has not slept since the reactor's last looked.
 
   Owned<rdma_event_channel> events_;
   os::EventSignal wake_;
   bool woken_ = false;
+  std::atomic<bool> asleep_{false};
   bool stands_by_ = false;
   int busy_rounds_ = 0;
   Nanoseconds busy_until_ = 0;

@@ -44,9 +44,11 @@ void Reactor::watch(int descriptor, std::function<void()> on_readable) {
   wake_thread();
 }
 
-// A socket that is being polled keeps its port, though it is closed.
+// A socket that is being polled would keep its port, though it is closed.
 void Reactor::forget(int descriptor) {
-  if (watched_.erase(descriptor) != 0) wake_thread();
+  if (watched_.erase(descriptor) == 0) return;
+  wake_thread();
+  while (asleep_) os::yield();
 }
 
 bool Reactor::has_undrained_orphans() const {
@@ -95,8 +97,10 @@ void Reactor::run() {
       log(LogLevel::kWarn, "rsockets ran out of memory");
       wakes_at_ = os::now() + kStandBy;
     }
+    asleep_ = true;
     guard.unlock();
     sleep(descriptors);
+    asleep_ = false;
     guard.lock();
     wakes_at_ = 0;
   }

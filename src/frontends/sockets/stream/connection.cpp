@@ -20,8 +20,8 @@ void Connection::set_options(const Options& options) {
 }
 
 anyverbs_stream_info Connection::info() const {
-  return {bytes_sent_, bytes_delivered_, inbound_.total(), inbound_.size(),
-          link_,       peer_user_,       !is_drained(),    broken_};
+  return {bytes_sent_, bytes_delivered_, inbound_.total(), inbound_.size(), link_,
+          peer_user_,  !is_drained(),    broken_,          alive_};
 }
 
 short Connection::readiness() const {
@@ -142,6 +142,7 @@ void Connection::take(Signal signal) {
     case Signal::kKeepAlive: return;
     case Signal::kClosed: peer_closed_ = true; [[fallthrough]];
     case Signal::kFinished: peer_finished_ = true; break;
+    case Signal::kMissed: peer_finished_ = true; [[fallthrough]];
     case Signal::kReset:
       signals_.clear();
       note_reset(has_ended() ? 0 : peer_finished_ ? EPIPE : ECONNRESET);
@@ -178,7 +179,10 @@ void Connection::on_broken(int error) {
   keep_alive_.stop();
   if (!reset_) {
     broken_ = !peer_finished_;
-    if (broken_ && error != 0) note_reset(error);
+    const bool has_lost_bytes = !peer_closed_ && queues_->holds_data();
+    if (broken_ ? error != 0 || has_lost_bytes : has_lost_bytes && !finished_) {
+      note_reset(!broken_ ? EPIPE : error != 0 ? error : ECONNRESET);
+    }
     peer_finished_ |= !reset_;
     peer_closed_ = true;
   }

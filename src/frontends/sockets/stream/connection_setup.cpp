@@ -152,7 +152,7 @@ void Connection::on_event(const rdma_cm_event& event) {
   } else if (event.event == RDMA_CM_EVENT_DISCONNECTED ||
              event.event == RDMA_CM_EVENT_DEVICE_REMOVAL) {
     reactor_.drain();
-    on_broken(state_ == State::kOpen && queues_->holds_data() ? ECONNRESET : 0);
+    on_broken(0);
   }
 }
 

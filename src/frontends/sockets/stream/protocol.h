@@ -46,6 +46,7 @@ class Protocol {
     kNone,
     kFinished,  // No more bytes will follow.
     kClosed,    // Nor will any be read.
+    kMissed,    // As kClosed, and bytes of ours have come too late.
     kReset,
     kKeepAlive,
     kViolation,  // What came breaks the protocol.

@@ -49,8 +49,13 @@ class Rsockets final : public Protocol {
   // A message's top three bits.
   enum Operation : std::uint32_t { kData = 0, kCredit = 4, kMapping = 6, kControl = 7 };
   static constexpr int kOperationShift = 29;
-  // Linux ignores the last, which is ours.
-  enum Control : std::uint32_t { kDisconnect = 0, kShutdown = 2, kAbort = 3 };
+  // The last two are ours. Below kCloseAfter is the count of the bytes that came before the close.
+  enum Control : std::uint32_t {
+    kDisconnect = 0,
+    kShutdown = 2,
+    kAbort = 3,
+    kCloseAfter = 1 << 28
+  };
   // The greeting's flags. The upper two are ours.
   enum Flag : std::uint8_t { kBigEndian = 1, kHasMappings = 2, kNoImmediate = 0x40, kOurs = 0x80 };
   static constexpr std::size_t kGreetingBytes = 40;
@@ -106,6 +111,7 @@ class Rsockets final : public Protocol {
   bool has_immediate_ = true;
   bool writes_apart_ = false;
   std::array<Range, kSlots> targets_{};
+  std::uint64_t bytes_sent_ = 0;
   std::uint32_t target_ = 0;
   std::uint32_t next_offer_ = 1;
 
@@ -221,6 +227,7 @@ void Rsockets::send(Cursor& from, std::size_t bytes) {
   target.bytes -= bytes;
   if (target.bytes == 0) target_ = (target_ + 1) % kSlots;
   credits_.spend();
+  bytes_sent_ += bytes;
   from.read(queues().stage(bytes), bytes);
   post(kData, bytes, to);
 }
@@ -229,12 +236,11 @@ bool Rsockets::send(Signal signal) {
   if (queues().free_requests() == 0) return false;
   if (signal == Signal::kKeepAlive) {
     post_write(peers_table_);
+  } else if (signal == Signal::kFinished || (peers_flags_ & kOurs) == 0) {
+    post(kControl, signal == Signal::kFinished ? kShutdown : kDisconnect, {});
   } else {
-    post(kControl,
-         signal == Signal::kFinished                               ? kShutdown
-         : signal == Signal::kReset && (peers_flags_ & kOurs) != 0 ? kAbort
-                                                                   : kDisconnect,
-         {});
+    const std::uint32_t close = kCloseAfter | inbound_.total() % kCloseAfter;
+    post(kControl, signal == Signal::kReset ? std::uint32_t{kAbort} : close, {});
   }
   return true;
 }
@@ -267,6 +273,9 @@ Protocol::Signal Rsockets::on_message(const ibv_wc& completion, std::span<const 
 }
 
 Protocol::Signal Rsockets::on_control(std::uint32_t control) const {
+  if (control >= kCloseAfter) {
+    return control % kCloseAfter == bytes_sent_ % kCloseAfter ? Signal::kClosed : Signal::kMissed;
+  }
   switch (control) {
     case kDisconnect: return Signal::kClosed;
     case kShutdown: return Signal::kFinished;

@@ -1,0 +1,10 @@
+#include "fixture.h"
+
+int main(int argc, char** argv) {
+  testing::InitGoogleMock(&argc, argv);
+#ifndef _WIN32
+  if (argc == 2 && std::string_view{argv[1]} == anyverbs::test::kPuppetFlag)
+    anyverbs::test::be_puppet();
+#endif
+  return RUN_ALL_TESTS();
+}
