@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -23,6 +24,13 @@ struct Interface {
 
 // Those of this network namespace, in the system's order.
 Result<std::vector<Interface>> interfaces();
+
+inline bool has_address(const IpAddress& address) {
+  const Result<std::vector<Interface>> all = interfaces();
+  return std::ranges::any_of(*all, [&](const Interface& interface) {
+    return std::ranges::count(interface.addresses, address) != 0;
+  });
+}
 
 // Readable when an interface or an address has changed.
 class InterfaceNotices {

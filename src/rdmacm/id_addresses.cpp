@@ -14,13 +14,6 @@ namespace {
 constexpr std::uint16_t kDefaultPartition = 0xFFFF;
 constexpr std::uint8_t kExactly = 2;
 
-bool is_this_hosts(const IpAddress& address) {
-  const Result<std::vector<os::Interface>> interfaces = os::interfaces();
-  return std::ranges::any_of(*interfaces, [&](const os::Interface& interface) {
-    return std::ranges::count(interface.addresses, address) != 0;
-  });
-}
-
 }  // namespace
 
 Status Id::bind(const sockaddr& address) {
@@ -71,7 +64,7 @@ Result<OpenDevice*> Id::device_to_bind(const Endpoint& wanted, bool may_be_any) 
   const Devices::Need need{wanted.gid(), wanted.scope, ps};
   const Result<OpenDevice*> device = may_be_any ? devices_->find(need) : devices_->choose(need);
   if (device.error().code != Errc::kNoDevice) return device;
-  if (!is_this_hosts(wanted.gid())) {
+  if (!os::has_address(wanted.gid())) {
     return Error{Errc::kNoAddress, "the address is not one of this host's"};
   }
   return may_be_any ? nullptr : device;

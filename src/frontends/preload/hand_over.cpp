@@ -18,6 +18,7 @@ constexpr Nanoseconds kLongestHandOver = 10 * kSecond;
 constexpr Nanoseconds kLongestQuickExit = 2 * kSecond;
 
 using Streams = std::vector<std::shared_ptr<Stream>>;
+using Lanes = std::vector<std::shared_ptr<Lane>>;
 
 void pause_briefly(Registry::Guard& guard) {
   const Unlocked unlocked{guard};
@@ -31,21 +32,30 @@ Streams connections() {
   return streams;
 }
 
-// Afterwards none has a lane. True if the lock was held throughout.
-bool settle(Registry::Guard& guard, Streams streams) {
-  const os::NoCancellation throughout;
-  std::vector<std::shared_ptr<Lane>> lanes;
+Lanes withdraw(const Streams& streams) {
+  Lanes lanes;
   for (const std::shared_ptr<Stream>& stream : streams) {
     if (stream->lane()) lanes.push_back(stream->lane());
     stream->withdraw();
   }
+  return lanes;
+}
+
+// It forgets those that are.
+bool are_drained(Lanes& lanes) {
+  std::erase_if(lanes, [](const auto& lane) { return lane->info().sending == 0; });
+  return lanes.empty();
+}
+
+// Afterwards none has a lane. True if the lock was held throughout.
+bool settle(Registry::Guard& guard, Streams streams) {
+  const os::NoCancellation throughout;
+  Lanes lanes = withdraw(streams);
   const Nanoseconds end = os::now() + kLongestHandOver;
   for (bool at_once = true;; at_once = false) {
     std::erase_if(streams,
                   [](const auto& stream) { return !stream->is_tracked() || stream->settle(); });
-    if (streams.empty())
-      std::erase_if(lanes, [](const auto& lane) { return lane->info().sending == 0; });
-    if (streams.empty() && lanes.empty()) return at_once;
+    if (streams.empty() && are_drained(lanes)) return at_once;
     if (os::now() > end) break;
     pause_briefly(guard);
   }
@@ -136,9 +146,9 @@ void before_exec() {
 void before_quick_exit() {
   if (!Registry::claims_any()) return;
   Entered entered;
-  const Streams streams = connections();
+  Lanes lanes = withdraw(connections());
   for (const Nanoseconds end = os::now() + kLongestQuickExit;
-       std::ranges::any_of(streams, &Stream::is_sending) && os::now() < end;) {
+       !are_drained(lanes) && os::now() < end;) {
     pause_briefly(entered.guard());
   }
 }

@@ -56,8 +56,6 @@ class Stream final : public Socket {
   // peer has sent, and says whether all is done.
   void withdraw();
   bool settle();
-  // Whether something has yet to reach the peer by the lane.
-  bool is_sending() const { return lane_ && lane_->info().sending != 0; }
   const std::shared_ptr<Lane>& lane() const { return lane_; }
   // The stream cannot be kept whole.
   void give_up();

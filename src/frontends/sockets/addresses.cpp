@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "os/interfaces.h"
+
 namespace anyverbs::sockets {
 
 Place Place::of(const sockaddr& native) {
@@ -41,6 +43,10 @@ void Place::show(int family, sockaddr* to, socklen_t* size) const {
   const os::SocketAddress shown = in_family(family);
   std::memcpy(to, &shown, std::min<std::size_t>(*size, shown.size()));
   *size = shown.size();
+}
+
+bool is_this_hosts(const IpAddress& address) {
+  return address.is_unspecified() || address.is_loopback() || os::has_address(address);
 }
 
 // Connecting a UDP socket does no more than consult the routing tables.

@@ -30,6 +30,9 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
+// The wildcards are too.
+bool is_this_hosts(const IpAddress& address);
+
 // The address that packets to `destination` would leave with.
 Place routed_source(const Place& destination);
 

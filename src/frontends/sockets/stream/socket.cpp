@@ -24,12 +24,7 @@ void StreamSocket::bind(const Place& own) {
   if (rdma_bind_addr(id.get(), &native.any) != 0) {
     // The connection manager says so too when a wildcard holds the port.
     const int error = errno;
-    if (error == EADDRNOTAVAIL && own.port != 0) {
-      const os::SocketAddress any_port = Place{own.address, 0, own.scope}.native();
-      require(
-          ::bind(number_of(open_udp(any_port.any.sa_family)), &any_port.any, any_port.size()) != 0,
-          EADDRINUSE);
-    }
+    require(error != EADDRNOTAVAIL || own.port == 0 || !is_this_hosts(own.address), EADDRINUSE);
     throw Failure{error};
   }
   bound_ = Place::of(id->route.addr.src_addr);
