@@ -154,6 +154,40 @@ def _scale(lab: Lab, link: str) -> Iterator[Row]:
     return (row(*each) for each in _SCALE if link == "local" or each[0] != "threads")
 
 
+def _sockets(lab: Lab) -> Iterator[Row]:
+    group, loopback = "239.1.2.3", "127.0.0.1"
+    Launch = tuple[str, ...]
+
+    def row(
+        name: str, title: str, unit: str, goal: float | None, measure: Callable[[Launch], float]
+    ) -> Row:
+        ours = (lab.program("anyverbs"), "run", "--sockets", "--datagrams", group)
+        goals: Goals = {"the kernel": goal}
+        return Row(name, title, unit, goals, lambda: [measure(ours), measure(())], 0.6)
+
+    def multicast(launch: Launch, own: str) -> float:
+        interface = ("--mc-rx-if", own, "--mc-tx-if", own, "--mc-loopback-enable")
+        return tools.sockperf(lab.one_host, launch, "-i", group, *interface)
+
+    def tcp(place: Place, launch: Launch, address: str) -> float:
+        return tools.sockperf(place, launch, "--tcp", "-i", address)
+
+    # fmt: off
+    yield row("sockets-tcp-latency", "TCP latency, one host", LATENCY, 1 / 5,
+              lambda launch: tcp(lab.one_host, launch, loopback))
+    yield row("sockets-multicast-latency", "Multicast latency, on loopback", LATENCY, 1 / 5,
+              lambda launch: multicast(launch, loopback))
+    yield row("sockets-multicast-veth", "Multicast latency, one host on the veth", LATENCY, 1 / 5,
+              lambda launch: multicast(launch, lab.one_host.server.ipv4))
+    yield row("sockets-tcp-bandwidth", "TCP bandwidth, one host", BANDWIDTH, 1.5,
+              lambda launch: tools.iperf3(lab.one_host, launch, loopback))
+    yield row("sockets-wire-latency", "TCP latency, two hosts", LATENCY, None,
+              lambda launch: tcp(lab.two_hosts, launch, lab.two_hosts.server.ipv4))
+    yield row("sockets-wire-bandwidth", "TCP bandwidth, two hosts", BANDWIDTH, None,
+              lambda launch: tools.iperf3(lab.two_hosts, launch, lab.two_hosts.server.ipv4))
+    # fmt: on
+
+
 def _guest(lab: Lab) -> Iterator[Row]:
     def row(name: str, title: str, tool: str, load: Load, goal: float) -> Row:
         def run_round() -> list[float]:
@@ -177,5 +211,6 @@ def tables(lab: Lab) -> dict[str, list[Row]]:
         "icrc": [_icrc(lab, kib) for kib in (1, 4)],
         "scale-local": list(_scale(lab, "local")),
         "scale-wire": list(_scale(lab, "wire")),
+        "sockets": list(_sockets(lab)),
         "guest": list(_guest(lab)),
     }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from figures.places import Place
-from rig.process import RigError
+from rig.process import RigError, wait_until
 
 LATENCY, RATE, BANDWIDTH = "µs", "M/s", "Gbit/s"
 
@@ -42,6 +42,30 @@ def ucx(place: Place, load: Load, test: str) -> float:
     latency, per_second = figures[1], figures[7]
     in_units = {LATENCY: latency, RATE: per_second / 1e6, BANDWIDTH: per_second * load.size * 8e-9}
     return in_units[load.unit]
+
+
+def _served(place: Place, server: tuple[str, ...], ready: str, client: tuple[str, ...]) -> str:
+    with place.server.start("taskset", "-c", "1", "stdbuf", "-oL", *server) as serving:
+        if not wait_until(lambda: ready in serving.stdout, 30):
+            raise RigError(f"the server did not start:\n{serving}")
+        return place.run("taskset", "-c", "0", *client)
+
+
+def sockperf(place: Place, launch: tuple[str, ...], *options: str) -> float:
+    """The median latency of its ping-pong, with 14-byte messages."""
+    server = (*launch, "sockperf", "server", *options)
+    client = (*launch, "sockperf", "ping-pong", "-t", "1", *options)
+    report = _served(place, server, "to block on socket", client)
+    median = re.search(r"percentile 50\.000 = *([\d.]+)", report)
+    if median is None:
+        raise RigError(f"sockperf gave no figure:\n{report}")
+    return float(median[1])
+
+
+def iperf3(place: Place, launch: tuple[str, ...], address: str) -> float:
+    client = (*launch, "iperf3", "-J", "-t", "1", "-c", address)
+    report = json.loads(_served(place, (*launch, "iperf3", "-s", "-1"), "listening", client))
+    return float(report["end"]["sum_received"]["bits_per_second"]) / 1e9
 
 
 def write_rate(place: Place, anyverbs: str) -> float:

@@ -1,6 +1,8 @@
 """Debian's rsockets programs, with AnyVerbs and with Linux's rsockets on rxe; SDP; and Windows."""
 
 import random
+import re
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -81,19 +83,34 @@ def test_rcopy(ends, launcher):
 
 
 @pytest.mark.parametrize("flags", [row("-T e", quick=True), row("-T a", quick=False)])
-def test_udpong(ends, flags):
+def test_udpong(ends, build, launcher, flags):
     server_end, client_end, _ = ends
     address = server_end.machine.ipv4
-    with started(server_end, "udpong -b {address}", address) as server:
-        bound = server_end.machine.start
-        assert wait_until(lambda: ":7174" in bound("ss", "-uln").check().stdout, 60), str(server)
-        with started(client_end, f"udpong -s {{address}} -S 1000 -C 50 {flags}", address) as client:
-            assert "custom" in client.check().stdout, f"\n{server}\n{client}"
-        # Only the first datagrams go by UDP.
-        for end, process in ((server_end, server), (client_end, client)):
-            assert not isinstance(end, AnyVerbs) or "RDMA_CM_EVENT_ROUTE_RESOLVED" in process.stderr
-    if isinstance(client_end, AnyVerbs):
-        assert "messages_received" in client.stderr, str(client)
+    remedy = shutil.copy(build / "tests/sockets/libroute_to_self.so", launcher.parent)
+
+    def udpong(end, arguments):
+        prefix = f"env LD_PRELOAD={remedy} " if isinstance(end, Rxe) else ""
+        return started(end, f"{prefix}udpong {arguments}", address)
+
+    with udpong(server_end, "-b {address}") as server:
+        start = server_end.machine.start
+        assert wait_until(lambda: ":7174" in start("ss", "-uln").check().stdout, 60), str(server)
+        with udpong(client_end, f"-s {{address}} -S 1000 -C 50 {flags}") as client:
+            wait_until(lambda: client.status is not None, 30)
+            assert (client.status, "custom" in client.stdout) == (0, True), f"\n{server}\n{client}"
+        # Only the first few go by UDP.
+        if isinstance(client_end, AnyVerbs):
+            sent = int(re.search(r"messages_sent=(\d+)", client.stderr)[1])
+        else:
+            report = server_end.start_unaided(str(launcher), "stat", "--json").check().stdout
+            sent = max(map(int, re.findall(r'"messages_received": ?(\d+)', report)))
+        assert sent > 25, f"\n{server}\n{client}"
+
+
+@pytest.mark.full
+def test_linuxs_datagram_rsockets_need_that_remedy_on_roce(rxe):
+    client = rxe.start("udpong", "-s", rxe.machine.ipv4).wait()
+    assert (client.status, "rconnect: " in client.stderr) == (255, True), str(client)
 
 
 def test_tshark_decodes_sdp(launcher, network, tmp_path):
@@ -108,7 +125,7 @@ def test_tshark_decodes_sdp(launcher, network, tmp_path):
 
     names = ("bsdh.mid", "bsdh.len", "bsdh.mseq", "hh.majv", "hh.ipv", "hh.localrcvsz", "hh.dst_ip")
     fields = [f"infiniband_sdp.{name}" for name in names]
-    packets = decode(file, "infiniband_sdp", ["ip.src", "_ws.malformed", *fields])
+    packets = decode(file, "infiniband_sdp.bsdh.len > 0", ["ip.src", "_ws.malformed", *fields])
     assert not any(packet["_ws.malformed"] for packet in packets)
 
     def messages(end):

@@ -34,6 +34,7 @@ def capture(host: Host, peer: Machine, file: Path) -> Iterator[None]:
 def decode(file: Path, display_filter: str, fields: Sequence[str]) -> list[dict[str, str]]:
     """The named fields of each RoCEv2 packet that matches; one that is absent is empty."""
     selected = f"udp.dstport == {ROCE_PORT} && ({display_filter})"
-    options = ["-n", "-r", str(file), "-Y", selected, "-T", "fields", "-E", "occurrence=f"]
+    # In two passes, as Wireshark reads: only then does it know a connection at its request.
+    options = ["-2", "-n", "-r", str(file), "-Y", selected, "-T", "fields", "-E", "occurrence=f"]
     tshark = Process(["tshark", *options, *(f"-e{field}" for field in fields)]).check()
     return [dict(zip(fields, row.split("\t"), strict=True)) for row in tshark.stdout.splitlines()]

@@ -1,6 +1,11 @@
 add_executable(anyverbs-sockets-tests main.cpp bad_peer_test.cpp datagram_test.cpp stream_test.cpp)
 if(NOT WIN32)
   target_sources(anyverbs-sockets-tests PRIVATE like_kernel_test.cpp posix_test.cpp)
+  # For tests/programs/test_rsockets.py.
+  add_library(route_to_self MODULE route_to_self.c)
+  target_link_libraries(route_to_self PRIVATE anyverbs_headers ${CMAKE_DL_LIBS})
+  set_target_properties(route_to_self PROPERTIES
+    C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 target_link_libraries(anyverbs-sockets-tests PRIVATE anyverbs_test_verbs rdmacm)
 set_target_properties(anyverbs-sockets-tests PROPERTIES UNITY_BUILD ON)

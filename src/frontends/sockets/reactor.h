@@ -46,6 +46,8 @@ class Orphan {
   virtual ~Orphan() = default;
   // Whether nothing of its own has yet to reach the peer.
   virtual bool is_drained() const = 0;
+  // Whether it would like to hear the peer finish.
+  virtual bool awaits_peer() const = 0;
 };
 
 class Reactor {
@@ -117,7 +119,7 @@ class Reactor {
   // Keeps it until release() is called for it.
   void keep(std::unique_ptr<Orphan> orphan);
   void release(const Orphan* orphan);
-  bool has_undrained_orphans() const;
+  bool any_orphan(const std::function<bool(const Orphan&)>& test) const;
 
  private:
   // Many queue pairs share each, so that a poll costs the same however many are idle.

@@ -51,8 +51,8 @@ void Reactor::forget(int descriptor) {
   while (asleep_) os::yield();
 }
 
-bool Reactor::has_undrained_orphans() const {
-  return std::ranges::any_of(orphans_, [](const auto& kept) { return !kept.first->is_drained(); });
+bool Reactor::any_orphan(const std::function<bool(const Orphan&)>& test) const {
+  return std::ranges::any_of(orphans_, [&](const auto& kept) { return test(*kept.first); });
 }
 
 void Reactor::keep(std::unique_ptr<Orphan> orphan) {

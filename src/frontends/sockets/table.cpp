@@ -11,6 +11,7 @@ namespace {
 
 // Long enough for a lost packet to be sent again, several times.
 constexpr Nanoseconds kLongestExit = 5 * kSecond;
+constexpr Nanoseconds kLongestCourtesy = 250 * kMillisecond;
 // The lock may never come, if a signal handler has interrupted a call in order to exit.
 constexpr Nanoseconds kLongestWaitForLock = 50 * kMillisecond;
 
@@ -66,8 +67,12 @@ void Table::finish_streams() {
     std::this_thread::yield();
   }
   for (const auto& [number, socket] : table->sockets_) socket->release();
-  for (const Nanoseconds end = os::now() + kLongestExit;
-       reactor.drain(), reactor.has_undrained_orphans() && os::now() < end;) {
+  const auto holds_us_up = [start = os::now()](const Orphan& orphan) {
+    const Nanoseconds waited = os::now() - start;
+    return orphan.is_drained() ? orphan.awaits_peer() && waited < kLongestCourtesy
+                               : waited < kLongestExit;
+  };
+  for (reactor.drain(); reactor.any_orphan(holds_us_up); reactor.drain()) {
     guard.unlock();
     std::this_thread::sleep_for(std::chrono::microseconds{100});
     guard.lock();

@@ -111,10 +111,12 @@ void Connection::close(std::unique_ptr<Connection> connection) {
       (self.inbound_.size() != 0 || (wish.l_onoff != 0 && wish.l_linger == 0))) {
     self.reset(0);
   } else if (!self.reset_) {
-    if (!std::exchange(self.finished_, true) && self.protocol_->closes_together()) {
+    const bool had_finished = std::exchange(self.finished_, true);
+    if (!self.protocol_->closes_together()) {
+      self.signals_.push_back(Signal::kClosed);
+    } else if (!had_finished) {
       self.signals_.push_back(Signal::kFinished);
     }
-    self.signals_.push_back(Signal::kClosed);
   }
   self.advance();
 }
@@ -220,8 +222,7 @@ void Connection::advance() {
     }
   }
   if (!closed_ || !is_drained()) return;
-  const bool awaits_peer = alive_ && protocol_->closes_together() && !has_ended();
-  if (!awaits_peer && !std::exchange(released_, true)) reactor_.release(this);
+  if (!awaits_peer() && !std::exchange(released_, true)) reactor_.release(this);
 }
 
 void Connection::announce() {

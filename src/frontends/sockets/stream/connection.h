@@ -30,6 +30,9 @@ class Connection final : public EventTarget, public Orphan, Queues::Client {
   // Both ways, as in TCP's CLOSED and TIME-WAIT.
   bool has_ended() const { return reset_ || (finished_ && peer_finished_); }
   bool is_drained() const override { return !alive_ || (signals_.empty() && queues_->idle()); }
+  bool awaits_peer() const override {
+    return alive_ && protocol_->closes_together() && !has_ended();
+  }
   const Place& own_place() const { return own_; }
   const Place& peer_place() const { return peer_; }
   anyverbs_stream_info info() const;

@@ -41,6 +41,8 @@ class Rsockets final : public Protocol {
   Signal on_message(const ibv_wc& completion, std::span<const std::byte> bytes) override;
   void give_credit() override;
   bool ring_is_full() const override { return inbound_.arrived_in_ring() == offered_; }
+  // Linux reports a hang-up as soon as we disconnect, and its programs then leave bytes unread.
+  bool closes_together() const override { return (peers_flags_ & kOurs) == 0; }
   void map(std::span<std::byte> memory, bool writable, std::uint64_t offset) override;
   void unmap(std::span<std::byte> memory) override;
   Count write(Cursor& from, std::uint64_t offset) override;

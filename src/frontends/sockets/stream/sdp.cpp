@@ -134,8 +134,6 @@ std::size_t Sdp::room() const {
 }
 
 bool Sdp::send(Signal signal) {
-  // Closing needs no word of its own, after the one that finishes.
-  if (signal == Signal::kClosed) return true;
   if (!can_signal()) return false;
   send_bare(signal == Signal::kFinished ? kDisconnect : signal == Signal::kReset ? kAbort : kData);
   return true;
