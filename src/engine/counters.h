@@ -32,7 +32,7 @@ struct QpCounters {
 // Running totals that let the host see what sort of work there has been.
 struct Activity {
   std::uint64_t steps = 0;               // Packets sent or received, and shortcuts taken.
-  std::uint64_t one_sided_requests = 0;  // Packets that no poll of ours is waiting for.
+  std::uint64_t one_sided_requests = 0;  // Those that no poll of ours is waiting for.
   std::uint64_t send_completions = 0;
   std::uint64_t streaming_requests = 0;  // Packets that more are likely to follow at once.
 };

@@ -81,8 +81,8 @@ void Responder::on_request(const wire::Packet& packet) {
   const wire::Header& header = packet.header;
   const wire::OpcodeTraits& traits = header.opcode.traits();
   Activity& activity = qp_.engine_.activity_;
-  // Immediate data comes as a completion, which the program polls for.
-  if (traits.operation != Operation::kSend && !header.opcode.has(wire::kImmediate)) {
+  // Immediate data comes as a completion, which the program polls for. Only a last packet tells.
+  if (traits.operation != Operation::kSend && traits.last && !header.opcode.has(wire::kImmediate)) {
     ++activity.one_sided_requests;
   }
   if (!traits.last || !traits.carries_payload || operation_ != Operation::kUnknown ||

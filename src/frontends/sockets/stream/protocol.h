@@ -91,9 +91,12 @@ class Protocol {
   Protocol(const Options& options, Inbound& inbound) : options_{options}, inbound_{inbound} {}
 
   Queues& queues() const { return *queues_; }
-  // The most that may be staged for a message that takes `requests`.
+  // The most that may be staged for a message that takes `requests`. Filling each scrap that comes
+  // free would cut a stream into ever smaller messages.
   std::size_t staging_room(std::uint32_t requests) const {
-    return queues_->free_requests() >= kSpareRequests + requests ? queues_->room() : 0;
+    const std::size_t room = queues_->room();
+    const bool is_worth_it = room >= queues_->shape().staging_bytes / 4;
+    return is_worth_it && queues_->free_requests() >= kSpareRequests + requests ? room : 0;
   }
 
   const Options& options_;
