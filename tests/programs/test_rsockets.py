@@ -174,7 +174,8 @@ def test_the_example_streams_with_windows(request, examples, server, client, set
 
 
 @pytest.mark.parametrize(
-    ("sender", "receiver"), [row("windows", "there", quick=True), row("there", "windows", quick=True)]
+    ("sender", "receiver"),
+    [row("windows", "there", quick=True), row("there", "windows", quick=True)],
 )
 def test_the_example_multicasts_with_windows(request, examples, sender, receiver):
     def start(name, role):

@@ -207,8 +207,10 @@ while link.sendall(b"?") or link.recv(1):
 @pytest.mark.parametrize(("user", "verdict"), [(SOMEBODY_ELSE, "refused"), (65532, "believed")])
 def test_only_a_connections_own_user_can_give_it_a_lane(here, user, verdict):
     python = ("/usr/bin/python3", "-c")
-    with serving(on_sockets(here), "listening", *python, CASES, "plain_echo", "server", ""):
-        with replace(here, user=65532).start_unaided(*python, PLAIN_CLIENT) as client:
-            await_output(client, "talking")
-            impostor = replace(here, user=user).start(*python, IMPOSTOR).check()
+    with (
+        serving(on_sockets(here), "listening", *python, CASES, "plain_echo", "server", ""),
+        replace(here, user=65532).start_unaided(*python, PLAIN_CLIENT) as client,
+    ):
+        await_output(client, "talking")
+        impostor = replace(here, user=user).start(*python, IMPOSTOR).check()
     assert impostor.stdout == f"{verdict}\n", str(impostor)
