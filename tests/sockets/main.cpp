@@ -1,5 +1,6 @@
 #include "fixture.h"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a puppet that throws should abort.
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
 #ifndef _WIN32

@@ -33,7 +33,7 @@ void Registry::add(int descriptor, std::shared_ptr<Tracked> what) {
   before_closing(descriptor);
   what->descriptors_.push_back(descriptor);
   by_descriptor()[descriptor] = std::move(what);
-  tracked[descriptor] = true;
+  std::atomic_ref{tracked[descriptor]} = true;
 }
 
 void Registry::before_closing(int descriptor) {
@@ -52,7 +52,7 @@ void Registry::remove(int descriptor) {
   const std::shared_ptr<Tracked> what = find_any(descriptor);
   if (!what) return;
   std::erase(what->descriptors_, descriptor);
-  tracked[descriptor] = false;
+  std::atomic_ref{tracked[descriptor]} = false;
   by_descriptor().erase(descriptor);
 }
 

@@ -40,7 +40,7 @@ class Registry {
   // These three take no lock.
   static bool tracks(int descriptor) {
     return static_cast<unsigned>(descriptor) < kDescriptors &&
-           tracked[descriptor].load(std::memory_order_relaxed);
+           std::atomic_ref{tracked[descriptor]}.load(std::memory_order_relaxed);
   }
   // Whether a call on `descriptor` is ours to answer.
   static bool claims(int descriptor) { return tracks(descriptor) && !Inside::now(); }
@@ -71,7 +71,7 @@ class Registry {
   static std::shared_ptr<Tracked> find_any(int descriptor);
   static void remove(int descriptor);
 
-  static constinit inline std::array<std::atomic<bool>, kDescriptors> tracked{};
+  static constinit inline std::array<bool, kDescriptors> tracked{};
   static constinit inline std::atomic<bool> used{false};
   static constinit inline os::Lock mutex;
 };

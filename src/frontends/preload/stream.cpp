@@ -290,7 +290,7 @@ void Stream::note_silence() {
 void Stream::give_up() {
   log(LogLevel::kWarn, "a TCP connection is reset, since bytes that went by RDMA may be lost");
   const sockaddr nobody{.sa_family = AF_UNSPEC};
-  connect(descriptor(), &nobody, sizeof nobody);
+  static_cast<void>(connect(descriptor(), &nobody, sizeof nobody));
   const std::unique_ptr<Leftover> until_watchers_know = std::move(leftover_);
   gathered_.clear();
   in_ = In::kDone;

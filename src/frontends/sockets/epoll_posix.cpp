@@ -19,7 +19,7 @@ std::uint32_t Epoll::Member::ready() const {
   return static_cast<std::uint16_t>(socket->readiness()) & (wish.events | EPOLLERR | EPOLLHUP);
 }
 
-Count Epoll::control(int operation, int number, std::shared_ptr<Socket> socket,
+Count Epoll::control(int operation, int number, const std::shared_ptr<Socket>& socket,
                      epoll_event* event) {
   if (!socket) {
     must(epoll_ctl(this->number(), operation, number, event));
@@ -37,7 +37,7 @@ Count Epoll::control(int operation, int number, std::shared_ptr<Socket> socket,
   switch (operation) {
     case EPOLL_CTL_ADD:
       if (known) return -EEXIST;
-      member = members_.try_emplace(number, *this, std::move(socket)).first;
+      member = members_.try_emplace(number, *this, socket).first;
       break;
     case EPOLL_CTL_MOD:
       if (!known) return -ENOENT;

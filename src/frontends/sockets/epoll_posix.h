@@ -16,7 +16,8 @@ class Epoll final : public Socket {
   Epoll();
 
   // `socket` is null for an ordinary descriptor.
-  Count control(int operation, int number, std::shared_ptr<Socket> socket, epoll_event* event);
+  Count control(int operation, int number, const std::shared_ptr<Socket>& socket,
+                epoll_event* event);
   Count wait(SocketCall& call, std::span<epoll_event> room, Nanoseconds deadline);
 
   // Only of its rsockets.
