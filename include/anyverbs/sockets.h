@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/* For rsetsockopt and rgetsockopt, on a stream. */
+/* For rsetsockopt and rgetsockopt. All but the last are for streams. */
 enum {
   ANYVERBS_SOL_SOCKET = 0x4156, /* The level. */
   /* An int: an enum anyverbs_stream_protocol. Set it before binding or connecting. */
@@ -17,7 +17,9 @@ enum {
   /* An int, likewise: RDMA_PS_TCP, or RDMA_PS_IB to keep out of its way. SDP has its own space. */
   ANYVERBS_SO_PORT_SPACE = 1,
   /* A struct anyverbs_stream_info, to be read once the stream has connected. */
-  ANYVERBS_SO_INFO = 2
+  ANYVERBS_SO_INFO = 2,
+  /* An int, to be set on datagrams. While it is 1, ordinary UDP is left for others to read. */
+  ANYVERBS_SO_STAND_ASIDE = 3
 };
 
 enum anyverbs_stream_protocol { ANYVERBS_STREAM_RSOCKETS = 0, ANYVERBS_STREAM_SDP = 1 };

@@ -150,8 +150,8 @@ CLI::App* describe_run(CLI::App& app, RunOptions& to, std::string& program) {
   CLI::App& command = *app.add_subcommand("run", "Run a verbs program, unchanged");
   command.add_flag("--zero-copy", to.zero_copy,
                    "Move registered memory to where peers on this host can map it");
-  CLI::Option* const sockets = command.add_flag(
-      "--sockets", to.sockets, "Carry its TCP connections to other such programs over RDMA");
+  command.add_flag("--sockets", to.sockets,
+                   "Carry its TCP connections to other such programs over RDMA");
   add_value(command, "--datagrams", "LIST",
             "And its UDP, for these groups and ports: 239.1.2.3,239.1.2.4:5000,6000",
             [&](const std::string& list) {
@@ -160,9 +160,9 @@ CLI::App* describe_run(CLI::App& app, RunOptions& to, std::string& program) {
                 throw perf::Mistake{"use " + std::string{kDatagramNames}};
               }
               to.datagrams = list;
+              to.sockets = true;
             })
-      ->join(',')
-      ->needs(sockets);
+      ->join(',');
   add_value(command, "--faults", "LIST",
             "Disturb its packets: loss=1%,delay=2ms,reorder=1%,duplicate=1%,cut=1000,seed=7",
             [&](const std::string& list) {

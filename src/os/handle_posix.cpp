@@ -2,6 +2,7 @@
 #include <new>
 #include <vector>
 
+#include "os/descriptor_guard_posix.h"
 #include "os/handle.h"
 #include "os/posix.h"
 #include "os/thread.h"
@@ -22,6 +23,8 @@ OpenHandles& open_handles() {
 
 // close() is a cancellation point, but ThreadSanitizer sees no other way for a number to come free.
 void close_descriptor(Handle::Native descriptor) {
+  if (anyverbs_unguard_descriptor != nullptr)
+    anyverbs_unguard_descriptor(static_cast<int>(descriptor));
 #ifdef __SANITIZE_THREAD__
   const NoCancellation while_closing;
   close(static_cast<int>(descriptor));
@@ -34,7 +37,9 @@ void close_descriptor(Handle::Native descriptor) {
 
 Handle::Handle(Native native) : native_{native} {
   if (native < 0) return;
-  const auto index = static_cast<std::size_t>(native);
+  if (anyverbs_guard_descriptor != nullptr)
+    native_ = anyverbs_guard_descriptor(static_cast<int>(native));
+  const auto index = static_cast<std::size_t>(native_);
   try {
     OpenHandles& open = open_handles();
     const std::lock_guard guard{open.mutex};
@@ -61,7 +66,7 @@ void thaw_handles() { open_handles().mutex.unlock(); }
 void close_inherited_handles() {
   std::vector<bool>& open = open_handles().by_descriptor;
   for (std::size_t index = 0; index < open.size(); ++index) {
-    if (open[index]) syscall(SYS_close, index);
+    if (open[index]) close_descriptor(static_cast<Handle::Native>(index));
     open[index] = false;
   }
   thaw_handles();

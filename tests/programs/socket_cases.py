@@ -7,7 +7,9 @@ import asyncio
 import contextlib
 import ctypes
 import os
+import platform
 import random
+import resource
 import select
 import signal
 import socket
@@ -283,6 +285,83 @@ def _(link):
     time.sleep(0.1)
     print("done", flush=True)
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+@case
+def killed_after_closing(link):
+    assert read(link, 10 * len(TEXT) + 1) == 10 * TEXT
+
+
+@client_of(killed_after_closing)
+def _(link):
+    link.sendall(10 * TEXT)
+    link.close()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+@case
+def closed_by_syscall(link):
+    number = link.detach()
+    close = {"x86_64": 3, "aarch64": 57}[platform.machine()]
+    assert ctypes.CDLL(None).syscall(close, number) == 0
+    with tempfile.TemporaryFile(buffering=0) as private:
+        assert private.fileno() == number
+        private.write(b"private")
+        assert os.pread(number, 100, 0) == b"private"
+
+
+@client_of(closed_by_syscall)
+def _(link):
+    assert link.recv(100) == b""
+
+
+@case
+def all_other_descriptors_closed(link):
+    first = link.fileno() + 1
+    ctypes.CDLL(None).closefrom(first)
+    os.closerange(first, 2000)
+    for number in range(first, 2000):
+        with contextlib.suppress(OSError):
+            os.close(number)
+    with tempfile.TemporaryFile() as private:
+        for number in range(first + 1, first + 40):
+            os.dup2(private.fileno(), number)
+        plain_echo(link)
+        assert os.fstat(private.fileno()).st_size == 0
+
+
+@case
+def no_descriptor_left(link):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    watch = select.epoll()
+    link.recv(1, socket.MSG_PEEK)
+    with contextlib.suppress(OSError):
+        while True:
+            os.dup(0)
+    watch.register(link, select.EPOLLIN)
+    while watch.poll() and (piece := link.recv(65536)):
+        link.sendall(piece)
+
+
+def many(link, another):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    links = [link, *(another() for _ in range(200))]
+    for each in 5 * links:
+        each.sendall(b"?")
+        assert read(each, 1) == b"?"
+
+
+@case
+def nearly_as_many_connections_as_descriptors(link):
+    with socket.create_server(("", PORT + 1), backlog=256) as door:
+        link.sendall(b"!")
+        many(link, lambda: door.accept()[0])
+
+
+@client_of(nearly_as_many_connections_as_descriptors)
+def _(link):
+    assert read(link, 1) == b"!"
+    many(link, lambda: socket.create_connection((link.getpeername()[0], PORT + 1)))
 
 
 def main(name, role, address):

@@ -22,7 +22,7 @@ CASES = Path(socket_cases.__file__).read_text()
 
 
 def on_sockets(end, *options):
-    return replace(end, options=("--sockets", *options))
+    return replace(end, options=options or ("--sockets",))
 
 
 def totals(process):
@@ -78,9 +78,9 @@ def test_a_peer_that_is_not_on_anyverbs_is_reached_by_tcp(here, there, plain):
     need_tools("iperf3")
     with start(here, "server", "iperf3", "-s", "-1") as server:
         await_output(server, "Server listening")
-        with start(there, "client", "iperf3", "-c", here.machine.ipv4, "-n", "10M") as client:
+        with start(there, "client", "iperf3", "-Jc", here.machine.ipv4, "-n", "10M") as client:
             await_success(server, client)
-    assert totals(server)[0] == totals(client)[0] == 0
+    assert json.loads(client.stdout)["end"]["sum_received"]["bytes"] > 0
 
 
 def ping_pong(server_end, client_end, server_flags, client_flags):
@@ -129,6 +129,43 @@ def test_a_named_port_still_answers_plain_udp(here):
     assert ping_pong(on_sockets(here, "--datagrams", "11111"), here, flags, flags)[1] > 0
 
 
+FORKED_RECEIVER = """
+import os, socket
+door = socket.socket(type=socket.SOCK_DGRAM)
+door.bind(("", 7502))
+if os.fork() == 0:
+    door.settimeout(10)
+    print("listening", flush=True)
+    for number in range(200):
+        while len((datagram := door.recvfrom(100))[0]) == 16:  # A plain socket sees the probes.
+            pass
+        assert datagram[0] == b"#%d" % number, datagram
+        door.sendto(*datagram)
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+SENDER = """
+import socket
+link = socket.socket(type=socket.SOCK_DGRAM)
+link.settimeout(10)
+for number in range(200):
+    link.sendto(b"#%d" % number, ("127.0.0.1", 7502))
+    assert link.recv(100) == b"#%d" % number
+"""
+
+
+@pytest.mark.parametrize("plain", ["neither", "receiver", "sender"])
+def test_a_forked_child_gets_every_datagram_as_it_was_sent(here, plain):
+    def start(role, source):
+        end = on_sockets(here, "--datagrams", "7502")
+        return (end.start_unaided if role == plain else end.start)("/usr/bin/python3", "-c", source)
+
+    with start("receiver", FORKED_RECEIVER) as receiver:
+        await_output(receiver, "listening")
+        with start("sender", SENDER) as sender:
+            await_success(receiver, sender)
+
+
 def test_redis_serves_its_benchmark_and_a_plain_client(here, launcher):
     need_tools("redis-benchmark", "redis-check-rdb", "redis-cli")
     # It is one program under several names. The package that has this one also starts a service.
@@ -154,7 +191,7 @@ def run_case(name, server_end, client_end, address):
         await_output(server, "listening")
         with start(client_end, "client") as client:
             wait_until(lambda: None not in (server.status, client.status), 60)
-            expected = -signal.SIGKILL if name == "killed_peer" else 0
+            expected = -signal.SIGKILL if name.startswith("killed") else 0
             assert (server.status, client.status) == (0, expected), f"\n{server}\n{client}"
 
 

@@ -1,5 +1,7 @@
 #include "datagrams.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "support/log.h"
@@ -50,6 +52,21 @@ bool concerns_lane(int level, int name) {
          std::ranges::count(level == IPPROTO_IP ? kV4 : kV6, name) != 0;
 }
 
+const char* lack_behind(int level, int name) {
+  const auto is = [&](int wanted_level, std::initializer_list<int> names) {
+    return level == wanted_level && std::ranges::count(names, name) != 0;
+  };
+  if (is(IPPROTO_IP, {IP_ADD_SOURCE_MEMBERSHIP, IP_BLOCK_SOURCE, MCAST_JOIN_SOURCE_GROUP,
+                      MCAST_BLOCK_SOURCE}) ||
+      is(IPPROTO_IPV6, {MCAST_JOIN_SOURCE_GROUP, MCAST_BLOCK_SOURCE})) {
+    return "multicast source filters";
+  }
+  const bool ancillary = is(SOL_SOCKET, {SO_TIMESTAMP, SO_TIMESTAMPNS, SO_TIMESTAMPING}) ||
+                         is(IPPROTO_IP, {IP_PKTINFO, IP_RECVTOS, IP_RECVTTL}) ||
+                         is(IPPROTO_IPV6, {IPV6_RECVPKTINFO, IPV6_RECVTCLASS, IPV6_RECVHOPLIMIT});
+  return ancillary ? "ancillary data" : nullptr;
+}
+
 }  // namespace
 
 void Datagrams::after_bind() {
@@ -65,6 +82,7 @@ void Datagrams::after_connect(const sockaddr& peer) {
 }
 
 void Datagrams::after_option(int level, int name, const void* value, socklen_t size) {
+  if (const char* const lack = lack_behind(level, name)) lacks_ = lack;
   const std::optional<IpAddress> group = group_in(level, name, value);
   if (!group && !concerns_lane(level, name)) return;
   const auto* const bytes = static_cast<const std::byte*>(value);
@@ -110,6 +128,26 @@ void Datagrams::reconsider() {
 
 void Datagrams::on_use() {
   if (is_wanted_ && !lane_ && !has_failed_) adopt();
+  if (std::exchange(stands_aside_, false) && lane_)
+    lane_->set(ANYVERBS_SOL_SOCKET, ANYVERBS_SO_STAND_ASIDE, 0);
+  if (lacks_ != nullptr && is_diverted()) {
+    log(LogLevel::kWarn,
+        "UDP port %u asks for %s, which the groups and ports of --datagrams do not have",
+        own_address(descriptor()).port(), std::exchange(lacks_, nullptr));
+  }
+}
+
+void Datagrams::before_fork() {
+  // Whoever waits on the lane holds it too.
+  if (lane_.use_count() == 1 && watchers.empty()) {
+    stands_aside_ = lane_->set(ANYVERBS_SOL_SOCKET, ANYVERBS_SO_STAND_ASIDE, 1);
+  }
+}
+
+void Datagrams::warn_if_inheritable() const {
+  if (!is_wanted_ || fcntl(descriptor(), F_GETFD) == FD_CLOEXEC) return;
+  log(LogLevel::kWarn, "another program inherits UDP port %u, and will not hear RDMA there",
+      own_address(descriptor()).port());
 }
 
 void Datagrams::adopt() {

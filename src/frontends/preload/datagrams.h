@@ -23,6 +23,9 @@ class Datagrams final : public Socket {
   void after_fork_in_child() override;
   // From now on it hears only ordinary UDP.
   void hand_over();
+  // The child may be the one to read, so nothing is read ahead until the next use.
+  void before_fork();
+  void warn_if_inheritable() const;
   void log_totals() const;
 
  private:
@@ -40,6 +43,9 @@ class Datagrams final : public Socket {
   std::shared_ptr<Lane> lane_;
   bool is_wanted_ = false;
   bool has_failed_ = false;
+  bool stands_aside_ = false;
+  const char* lacks_ =
+      nullptr;             // What the program has asked for in vain, until the log has said so.
   bool may_join_ = false;  // It is bound where a named group could be heard.
   bool peer_is_named_ = false;
   std::vector<Option> options_;  // For an rsocket that comes later, as in a forked child.

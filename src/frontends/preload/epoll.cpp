@@ -5,11 +5,16 @@
 
 #include <algorithm>
 
+#include "own_descriptors.h"
+
 namespace anyverbs::preload {
+
+Epoll::Epoll() : spare_{has_descriptors_to_spare() ? Lane::own(repoll_create(0)) : nullptr} {}
 
 Count Epoll::control(int operation, int number, const std::shared_ptr<Socket>& socket,
                      epoll_event* event) {
   if (event == nullptr && operation != EPOLL_CTL_DEL) return -EFAULT;
+  if (!socket->is_stream() && operation == EPOLL_CTL_ADD) socket->on_use();
   const auto known = members_.find(number);
   const bool is_mirrored = known != members_.end() && !known->second.in_kernel;
   const bool is_new = known == members_.end() && operation == EPOLL_CTL_ADD;
@@ -39,9 +44,10 @@ Count Epoll::control(int operation, int number, const std::shared_ptr<Socket>& s
   return 0;
 }
 
-bool Epoll::can_take_over(int number) const {
+bool Epoll::can_take_over(int number) {
   const Member& member = members_.at(number);
-  return !member.in_kernel || member.just_armed || (member.wish.events & EPOLLONESHOT) == 0;
+  return !member.in_kernel ||
+         ((member.just_armed || (member.wish.events & EPOLLONESHOT) == 0) && open_mirror());
 }
 
 void Epoll::follow(int number) {
@@ -77,7 +83,7 @@ void Epoll::forget(int number) {
 
 bool Epoll::open_mirror() {
   if (mirror_) return true;
-  mirror_ = Lane::own(repoll_create(0));
+  mirror_ = spare_ ? std::move(spare_) : Lane::own(repoll_create(0));
   epoll_event event{EPOLLIN, {.u64 = kKernelsSet}};
   if (mirror_) repoll_ctl(mirror_->number(), EPOLL_CTL_ADD, descriptor(), &event);
   return mirror_ != nullptr;
@@ -199,6 +205,7 @@ void Epoll::on_closing(int /*descriptor*/, bool is_last) {
 
 void Epoll::after_fork_in_child() {
   mirror_.reset();
+  spare_.reset();
   sleepers_ = 0;
   for (auto& [number, member] : members_) {
     member.mirrors_kernel = false;

@@ -14,9 +14,12 @@ class Epoll final : public Tracked {
  public:
   using KernelWait = std::function<Count()>;
 
+  Epoll();
+
   Count control(int operation, int number, const std::shared_ptr<Socket>& socket,
                 epoll_event* event);
   bool is_diverted() const { return mirrored_ != 0; }
+  bool open_mirror();
   // How often the sources of its sockets have changed.
   std::uint64_t changes() const { return changes_; }
   // Each may give zero early, when the other is needed.
@@ -24,7 +27,7 @@ class Epoll final : public Tracked {
   Count wait_diverted(Entered& entered, std::span<epoll_event> room, int milliseconds);
 
   // For the sockets, by the numbers under which they were added.
-  bool can_take_over(int number) const;
+  bool can_take_over(int number);
   void follow(int number);
   void stop_mirroring(int number);
   void forget(int number);
@@ -47,7 +50,6 @@ class Epoll final : public Tracked {
   static constexpr std::uint64_t kFromOther = std::uint64_t{1} << 32;
   static constexpr std::uint64_t kKernelsSet = ~std::uint64_t{0};
 
-  bool open_mirror();
   void mirror(int number, Member& member);
   void unmirror(int number, Member& member);
   void rouse_sleepers();
@@ -58,8 +60,9 @@ class Epoll final : public Tracked {
   std::size_t mirrored_ = 0;
   std::uint64_t changes_ = 0;
   std::shared_ptr<Lane> mirror_;
-  int sleepers_ = 0;  // In the kernel's set alone.
-  int alarm_ = -1;    // What is in that set to wake them.
+  std::shared_ptr<Lane> spare_;  // To become the mirror, when no descriptor may be left.
+  int sleepers_ = 0;             // In the kernel's set alone.
+  int alarm_ = -1;               // What is in that set to wake them.
 };
 
 }  // namespace anyverbs::preload

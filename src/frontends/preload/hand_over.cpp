@@ -86,6 +86,7 @@ void before_fork() {
   Registry::Guard guard{Registry::lock()};
   while (!settle(guard, connections())) {
   }
+  for (const std::shared_ptr<Datagrams>& socket : Registry::all<Datagrams>()) socket->before_fork();
   guard.release();
   errno = kept;
 }
@@ -133,12 +134,17 @@ void hand_over(Entered& entered, int descriptor) {
 void hand_over_inheritable() {
   if (!Registry::claims_any()) return;
   Entered entered;
+  for (const std::shared_ptr<Datagrams>& socket : Registry::all<Datagrams>()) {
+    if (fcntl(socket->descriptor(), F_GETFD) != FD_CLOEXEC) socket->before_fork();
+  }
   hand_over_streams(entered.guard(), inheritable_connections());
 }
 
 void before_exec() {
   if (!Registry::claims_any()) return;
   Entered entered;
+  for (const std::shared_ptr<Datagrams>& socket : Registry::all<Datagrams>())
+    socket->warn_if_inheritable();
   settle(entered.guard(), connections());
   hand_over_streams(entered.guard(), inheritable_connections());
 }

@@ -11,6 +11,8 @@
 #include <array>
 #include <csignal>
 
+#include "own_descriptors.h"
+
 namespace anyverbs::preload {
 namespace {
 
@@ -57,12 +59,13 @@ Leftover::Leftover(std::vector<std::byte> bytes)
     : bytes_{std::move(bytes)},
       taken_{static_cast<std::atomic<std::size_t>*>(mmap(
           nullptr, sizeof *taken_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0))},
-      readable_{eventfd(1, EFD_CLOEXEC)} {
+      readable_{anyverbs_guard_descriptor(eventfd(1, EFD_CLOEXEC))} {
   if (taken_ == MAP_FAILED) throw std::bad_alloc{};
 }
 
 Leftover::~Leftover() {
   munmap(taken_, sizeof *taken_);
+  anyverbs_unguard_descriptor(readable_);
   close(readable_);
 }
 

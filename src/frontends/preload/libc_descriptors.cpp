@@ -11,6 +11,7 @@
 #include "datagrams.h"
 #include "epoll.h"
 #include "libc.h"
+#include "own_descriptors.h"
 #include "stream.h"
 #include "support/settings.h"
 
@@ -66,7 +67,17 @@ int copied(int original, int copy) {
   return copy;
 }
 
+// Calls `close_some` for each range between our own descriptors, until one fails.
+int around_own(unsigned first, unsigned last, auto close_some) {
+  for (int own = 0; (own = first_own_descriptor(first, last)) >= 0; first = own + 1) {
+    if (static_cast<unsigned>(own) != first && close_some(first, own - 1U) != 0) return -1;
+    if (static_cast<unsigned>(own) == last) return 0;
+  }
+  return close_some(first, last);
+}
+
 int copy_onto(int original, int copy, auto real) {
+  if (is_own_descriptor(copy)) return returned(-EBUSY);
   if (original != copy && Registry::claims(copy) && fcntl(original, F_GETFD) >= 0)
     before_closing(copy);
   return copied(original, real());
@@ -188,18 +199,28 @@ ANYVERBS_INTERPOSE(int, dup3, int original, int copy, int flags) {
 }
 
 ANYVERBS_INTERPOSE(int, close, int descriptor) {
+  if (is_own_descriptor(descriptor)) return returned(-EBADF);
   before_closing(descriptor);
   return ANYVERBS_NEXT(close)(descriptor);
 }
 
 ANYVERBS_INTERPOSE(int, close_range, unsigned first, unsigned last, int flags) {
-  if ((flags & CLOSE_RANGE_CLOEXEC) == 0) before_closing(first, last);
-  return ANYVERBS_NEXT(close_range)(first, last, flags);
+  const auto real = [&](unsigned from, unsigned to) {
+    return ANYVERBS_NEXT(close_range)(from, to, flags);
+  };
+  // The relay, which is inside, must keep none of ours.
+  if ((flags & CLOSE_RANGE_CLOEXEC) != 0 || Inside::now()) return real(first, last);
+  before_closing(first, last);
+  return around_own(first, last, real);
 }
 
 ANYVERBS_INTERPOSE(void, closefrom, int first) {
   before_closing(std::max(first, 0), ~0U);
-  ANYVERBS_NEXT(closefrom)(first);
+  around_own(std::max(first, 0), ~0U, [](unsigned from, unsigned to) {
+    if (to == ~0U) ANYVERBS_NEXT(closefrom)(static_cast<int>(from));
+    for (; to != ~0U && from <= to; ++from) ANYVERBS_NEXT(close)(static_cast<int>(from));
+    return 0;
+  });
 }
 
 ANYVERBS_INTERPOSE(std::FILE*, fdopen, int descriptor, const char* mode) {

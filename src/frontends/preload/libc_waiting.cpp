@@ -150,6 +150,11 @@ ANYVERBS_INTERPOSE(int, epoll_ctl, int set_number, int operation, int number, ep
     Entered entered;
     const std::shared_ptr<Epoll> set = Registry::find<Epoll>(set_number);
     const std::shared_ptr<Socket> socket = Registry::find<Socket>(number);
+    // With no descriptor for the mirror, the socket goes back to the kernel.
+    if (set && socket && socket->is_diverted() && !set->open_mirror()) {
+      hand_over(entered, number);
+      if (!socket->is_tracked()) return {};
+    }
     if (set && socket) return set->control(operation, number, socket, event);
     // A set inside a set, or a set that is not ours.
     hand_over(entered, number);

@@ -21,6 +21,8 @@ namespace {
 
 // By then the lane has failed by itself.
 constexpr Nanoseconds kLongestWaitForCount = 10 * kSecond;
+// Only a peer that is stopped or gone takes so long.
+constexpr Nanoseconds kLongestWaitForDelivery = 250 * kMillisecond;
 constexpr std::size_t kMostPeekedBytes = 1 << 20;
 
 short kernel_events(int descriptor, short events) {
@@ -69,6 +71,8 @@ short Stream::readiness(short events, short from_kernel, short from_other) {
     note_lane_end();
     if (in_ == In::kLane && gathered_.empty() && lane_->info().bytes_unread == 0) end_lane_input(0);
   }
+  // The kernel may know of the peer's death before the lane does.
+  if ((from_kernel & POLLRDHUP) != 0) withdraw();
   if (in_ == In::kLeftover && leftover_->size() == 0) end_lane_input(0);
   if (in != in_ || out != out_) return 0;
 
@@ -314,14 +318,28 @@ void Stream::relay_leftover() {
   note_change();
 }
 
+// TCP goes on sending when its process is killed, and a lane does not. What has been sent is within
+// the peer's window, so this does not wait for its program.
+void Stream::await_delivery() {
+  if (!lane_ || by_lane_[kOut] == 0) return;
+  for (const Nanoseconds end = os::now() + kLongestWaitForDelivery; os::now() < end;
+       sched_yield()) {
+    const anyverbs_stream_info info = lane_->info();
+    if (info.bytes_delivered == info.bytes_sent || info.sending == 0 || info.connected == 0) return;
+  }
+}
+
 void Stream::before_shutdown(int how) {
   if (is_listener()) {
     if (how != SHUT_WR) release_lane();
     return;
   }
   deaf_ |= how != SHUT_WR;
+  ++holds_;
   // The peer answers by ending the lane, which wakes the threads that wait on it.
   withdraw();
+  await_delivery();
+  --holds_;
   note_change();
 }
 
@@ -335,6 +353,7 @@ void Stream::on_closing(int descriptor, bool is_last) {
     setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &abortive, sizeof abortive);
   }
   withdraw();
+  await_delivery();
   in_ = In::kDone;
   leftover_.reset();
   release_lane();

@@ -82,6 +82,7 @@ class Stream final : public Socket {
   void decline();
 
   void note_silence();
+  void await_delivery();
   Count send(const msghdr& message);
   Count receive(msghdr& message, int flags);
   Count receive_undecided(msghdr& message, int flags);

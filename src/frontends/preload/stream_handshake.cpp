@@ -2,6 +2,7 @@
 #include <anyverbs/counters.h>
 #include <unistd.h>
 
+#include "own_descriptors.h"
 #include "stream.h"
 #include "trust.h"
 #include "usher.h"
@@ -22,7 +23,7 @@ Hello name_of(const os::SocketAddress& client, const os::SocketAddress& server) 
 
 void Stream::listen() {
   role_ = Role::kListener;
-  if (std::exchange(has_tried_lane_, true)) return;
+  if (std::exchange(has_tried_lane_, true) || !has_descriptors_to_spare()) return;
   const os::SocketAddress own = own_address(descriptor());
   std::shared_ptr<Lane> lane = Lane::open_stream(own.any.sa_family);
   int v6_only = 0;
@@ -74,6 +75,7 @@ void Stream::offer() {
   }
   if (!Usher::get().may_offer(*name_)) return;
   has_tried_lane_ = true;
+  if (!has_descriptors_to_spare()) return withdraw();
   const os::SocketAddress peer = peer_address(descriptor());
   const os::SocketAddress server{peer.address(), peer.port(),
                                  peer.is_v4() ? 0 : peer.v6.sin6_scope_id};

@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/thread.h"
+#include "own_descriptors.h"
 
 namespace anyverbs::preload {
 namespace {
@@ -127,7 +128,7 @@ void Usher::serve(const epoll_event& event) {
   if (watch.kind == Kind::kListener) {
     while (const std::shared_ptr<Lane> lane =
                Lane::own(raccept(watch.lane->number(), nullptr, nullptr))) {
-      if (expiries_.size() < kMostUnmatched)
+      if (expiries_.size() < kMostUnmatched && has_descriptors_to_spare())
         add({Kind::kStranger, lane}, EPOLLIN | EPOLLRDHUP, true);
     }
   } else if (const std::shared_ptr<Stream> stream = watch.stream.lock()) {

@@ -40,6 +40,8 @@ bool is_only_ours(int level, int name) {
 
 void DatagramSocket::set_option(int level, int name, OptionValue value) {
   require(!filters_sources(level, name), ENOPROTOOPT);
+  if (level == ANYVERBS_SOL_SOCKET && name == ANYVERBS_SO_STAND_ASIDE)
+    return stand_aside(load_option(value) != 0);
   if (is_only_ours(level, name)) return require(options.set(level, name, value), ENOPROTOOPT);
   if (!adopted_) {
     must_in_kernel(setsockopt(number(), level, name, reinterpret_cast<const char*>(value.data()),

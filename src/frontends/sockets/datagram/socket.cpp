@@ -32,7 +32,12 @@ void DatagramSocket::release() {
 void DatagramSocket::note_binding() {
   const bool was_bound = bound_.port != 0;
   bound_ = Place::own_of(kernel());
-  if (bound_.port != 0 && !was_bound) reactor_.watch(number(), [this] { read_kernel(); });
+  if (bound_.port != 0 && !was_bound) stand_aside(false);
+}
+
+void DatagramSocket::stand_aside(bool wanted) {
+  if (wanted) return reactor_.forget(number());
+  if (bound_.port != 0) reactor_.watch(number(), [this] { read_kernel(); });
 }
 
 void DatagramSocket::ensure_bound() {
@@ -149,6 +154,15 @@ Count DatagramSocket::send(Cursor& from, int flags, const Place* to) {
   Piece piece{
       {way.outlet->place().address, bound_.port}, peer, !to_group, group_loops_ || !to_group};
   if (piece.size() + bytes > way.outlet->message_bytes()) piece.is_linux = false;
+  // The peer may be a plain UDP socket, which must get the datagram as it is.
+  if (!way.route && adopted_) {
+    const Count sent = send_by_kernel(peer, nullptr, {}, &from);
+    if (sent >= 0 && probe_if_due(peer, way) == -ECONNREFUSED) {
+      error_ = ECONNREFUSED;
+      announce(POLLERR);
+    }
+    return sent;
+  }
   if (!way.route || (!piece.is_linux && !way.takes_pieces)) {
     return send_by_kernel(peer, &way, Introduction::Kind::kData, &from);
   }
@@ -157,11 +171,15 @@ Count DatagramSocket::send(Cursor& from, int flags, const Place* to) {
     return -EAGAIN;
   }
   way.outlet->send(piece, from, *way.route, way.qp_number);
-  if (way.takes_pieces && !to_group && os::now() >= way.probe_at) {
-    way.probe_at = os::now() + kBetweenProbes;
-    send_by_kernel(peer, &way, Introduction::Kind::kProbe, nullptr);
-  }
+  if (way.takes_pieces && !to_group) probe_if_due(peer, way);
   return static_cast<Count>(bytes);
+}
+
+Count DatagramSocket::probe_if_due(const Place& peer, Destination& way) {
+  const Nanoseconds now = os::now();
+  if (now < way.probe_at) return 0;
+  way.probe_at = now + kBetweenProbes;
+  return send_by_kernel(peer, &way, Introduction::Kind::kProbe, nullptr);
 }
 
 Count DatagramSocket::send_by_kernel(const Place& to, const Destination* introduced,
@@ -216,6 +234,12 @@ void DatagramSocket::read_kernel() {
 void DatagramSocket::meet(const Place& peer, const Introduction& introduction) try {
   if (peer.address.is_multicast()) return;
   Destination& way = destination(peer);
+  // A plain peer may echo what we have sent.
+  const IpAddress& own = way.outlet->place().address;
+  if (introduction.address == own && introduction.qp_number == way.outlet->qp_number() &&
+      (peer.address != own || peer.port != bound_.port)) {
+    return;
+  }
   if (!way.route) way.route = way.outlet->reach(peer, options.traffic_class);
   way.qp_number = introduction.qp_number;
   way.takes_pieces = introduction.takes_pieces;

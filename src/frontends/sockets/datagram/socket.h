@@ -49,10 +49,12 @@ class DatagramSocket final : public Socket, Outlet::Client {
 
   void ensure_bound();
   void note_binding();
+  void stand_aside(bool wanted);
   Outlet& outlet_at(const Place& own);
   Destination& destination(const Place& peer);
   Count send_by_kernel(const Place& to, const Destination* introduced, Introduction::Kind kind,
                        Cursor* from);
+  Count probe_if_due(const Place& peer, Destination& way);
   void read_kernel();
   void meet(const Place& peer, const Introduction& introduction);
   void on_datagram(const Outlet& outlet, const Piece& piece,
