@@ -49,7 +49,9 @@ class Symbols(unittest.TestCase):
         assert private == expected
 
     def test_exports_are_the_headers_and_rdma_cores(self) -> None:
-        headers = "".join(path.read_text() for path in HEADERS if path.parent.name == "anyverbs")
+        extensions = [path for path in HEADERS if path.parent.name == "anyverbs"]
+        # That one is librdmacm's.
+        headers = "".join(path.read_text() for path in extensions if path.name != "sockets.h")
         declared = {*Declarations(INCLUDE).exported, *re.findall(r"(anyverbs_\w+)\(", headers)}
         undeclared = {symbol.split("@")[0] for symbol in self.theirs if "@@IBVERBS_1." in symbol}
         names = {symbol.split("@")[0] for symbol in self.ours}
