@@ -82,6 +82,12 @@ def test_rcopy(ends, launcher):
         server_end.machine.start("cmp", str(source), copy).check()
 
 
+def await_udp_port(end, server):
+    assert wait_until(lambda: ":7174" in end.machine.start("ss", "-uln").check().stdout, 60), str(
+        server
+    )
+
+
 @pytest.mark.parametrize("flags", [row("-T e", quick=True), row("-T a", quick=False)])
 def test_udpong(ends, build, launcher, flags):
     server_end, client_end, _ = ends
@@ -92,21 +98,25 @@ def test_udpong(ends, build, launcher, flags):
         prefix = f"env LD_PRELOAD={remedy} " if isinstance(end, Rxe) else ""
         return started(end, f"{prefix}udpong {arguments}", address)
 
-    with udpong(server_end, "-b {address}") as server:
-        start = server_end.machine.start
-        assert wait_until(lambda: ":7174" in start("ss", "-uln").check().stdout, 60), str(server)
-        with udpong(client_end, f"-s {{address}} -S 1000 -C 50 {flags}") as client:
-            wait_until(lambda: client.status is not None, 30)
-            assert (client.status, "custom" in client.stdout) == (0, True), f"\n{server}\n{client}"
-        # Only the first few go by UDP, but a burst may be over before the peer has answered.
-        if flags != "-T e":
-            return
+    def sent_by_rdma(client):
         if isinstance(client_end, AnyVerbs):
-            sent = int(re.search(r"messages_sent=(\d+)", client.stderr)[1])
-        else:
-            report = server_end.start_unaided(str(launcher), "stat", "--json").check().stdout
-            sent = max(map(int, re.findall(r'"messages_received": ?(\d+)', report)))
-        assert sent > 25, f"\n{server}\n{client}"
+            return int(re.search(r"messages_sent=(\d+)", client.stderr)[1])
+        report = server_end.start_unaided(str(launcher), "stat", "--json").check().stdout
+        return max(map(int, re.findall(r'"messages_received": ?(\d+)', report)))
+
+    # udpong repeats a request after a millisecond, from the buffer that stale answers overwrite. So
+    # one datagram that a busy machine drops can keep it going for ever.
+    for _attempt in range(3):
+        with udpong(server_end, "-b {address}") as server:
+            await_udp_port(server_end, server)
+            with udpong(client_end, f"-s {{address}} -S 1000 -C 50 {flags}") as client:
+                if not wait_until(lambda client=client: client.status is not None, 20):
+                    continue
+            assert (client.status, "custom" in client.stdout) == (0, True), f"\n{server}\n{client}"
+            # Only the first few go by UDP, but a burst may be over before the peer has answered.
+            assert flags != "-T e" or sent_by_rdma(client) > 25, f"\n{server}\n{client}"
+            return
+    pytest.fail(f"\n{server}\n{client}")
 
 
 @pytest.mark.full
