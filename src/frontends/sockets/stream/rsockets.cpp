@@ -5,6 +5,7 @@
 #include <anyverbs/memory.h>
 
 #include <array>
+#include <bit>
 #include <list>
 
 #include "sockets/stream/protocol.h"
@@ -290,10 +291,14 @@ Protocol::Signal Rsockets::on_control(std::uint32_t control) const {
 // length, which comes last, is what tells.
 void Rsockets::take_offers() {
   while (targets_[next_offer_].bytes == 0) {
-    Range& slot = reinterpret_cast<Range*>(memory_.get())[next_offer_];
-    const std::uint32_t bytes = std::atomic_ref{slot.bytes}.exchange(0);
+    auto* const slot =
+        reinterpret_cast<std::uint64_t*>(memory_.get() + next_offer_ * sizeof(Range));
+    const std::atomic_ref last_word{slot[1]};
+    const auto [key, bytes] =
+        std::bit_cast<std::array<std::uint32_t, 2>>(last_word.load(std::memory_order_acquire));
     if (bytes == 0) return;
-    targets_[next_offer_] = {slot.address, slot.key, bytes};
+    last_word.store(0, std::memory_order_relaxed);
+    targets_[next_offer_] = {slot[0], key, bytes};
     next_offer_ = (next_offer_ + 1) % kSlots;
   }
 }
