@@ -57,7 +57,7 @@ def test_the_stand_ins_clash_as_microsofts_headers_do() -> None:
 @pytest.mark.parametrize("header", HEADERS)
 def test_each_header_stands_alone_and_only_rdmacms_need_windows_h(header: str) -> None:
     needed = run(MICROSOFT, "-xc", "-fsyntax-only", "-MD", "-MF-", source=including(header))
-    assert ("microsoft/windows.h" in needed) == header.startswith("rdma/")
+    assert ("microsoft/windows.h" in needed) == header.startswith(("rdma/", "anyverbs/sockets.h"))
 
 
 def test_nothing_is_gnus_or_winpthreads() -> None:
