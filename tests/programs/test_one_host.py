@@ -34,7 +34,7 @@ def test_program(here, case):
 def test_zero_copy(here, case):
     end = replace(here, options=("--zero-copy",))
     # A thousand atomics can be over before the peer's thread has handed over its memory.
-    pair = run_locally(case.plus("-n 200000") if case.program == "ib_atomic_bw" else case, end, end)
+    pair = run_locally(case.plus("-n 200000") if "atomic" in case.program else case, end, end)
     assert (pair.total("mapped_operations") > 0) == case.is_one_sided, str(pair)
 
 
