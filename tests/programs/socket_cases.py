@@ -6,6 +6,7 @@ Each case has two ends. It starts once the kernel's own counters show that the b
 import asyncio
 import contextlib
 import ctypes
+import fcntl
 import os
 import platform
 import random
@@ -305,8 +306,10 @@ def closed_by_syscall(link):
     close = {"x86_64": 3, "aarch64": 57}[platform.machine()]
     assert ctypes.CDLL(None).syscall(close, number) == 0
     with tempfile.TemporaryFile(buffering=0) as private:
-        assert private.fileno() == number
-        private.write(b"private")
+        # As with open(), and unlike dup2(), nothing tells us that the number is used again.
+        if private.fileno() != number:
+            assert fcntl.fcntl(private, fcntl.F_DUPFD, number) == number
+        os.write(number, b"private")
         assert os.pread(number, 100, 0) == b"private"
 
 
