@@ -44,8 +44,8 @@ class Datagrams final : public Socket {
   bool is_wanted_ = false;
   bool has_failed_ = false;
   bool stands_aside_ = false;
-  const char* lacks_ =
-      nullptr;             // What the program has asked for in vain, until the log has said so.
+  // What the program has asked for in vain, until the log has said so.
+  const char* lacks_ = nullptr;
   bool may_join_ = false;  // It is bound where a named group could be heard.
   bool peer_is_named_ = false;
   std::vector<Option> options_;  // For an rsocket that comes later, as in a forked child.
