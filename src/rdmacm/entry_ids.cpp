@@ -84,6 +84,9 @@ Status set_option(Id& id, int level, int name, std::span<const std::byte> given)
   if (level == ANYVERBS_OPTION && name == ANYVERBS_OPTION_RAW_SERVICE) {
     return set_option<std::uint64_t>(id, &Id::set_raw_service, given);
   }
+  if (level == ANYVERBS_OPTION && name == ANYVERBS_OPTION_WHOLE_MESSAGES) {
+    return set_option<int>(id, &Id::set_whole_messages, given);
+  }
   switch (level == RDMA_OPTION_ID ? name : -1) {
     case RDMA_OPTION_ID_TOS: return set_option<std::uint8_t>(id, &Id::set_traffic_class, given);
     case RDMA_OPTION_ID_REUSEADDR: return set_option<int>(id, &Id::set_reuse, given);
@@ -295,6 +298,10 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
 
 int rdma_establish(rdma_cm_id* id) {
   return Call{__func__}.on(id, [](Id& self) { return self.establish(); });
+}
+
+int anyverbs_cm_send(rdma_cm_id* id, const anyverbs_cm_message* message) {
+  return Call{__func__, message}.on(id, [&](Id& self) { return self.send(*message); });
 }
 
 int rdma_notify(rdma_cm_id* id, ibv_event_type event) {

@@ -204,6 +204,11 @@ Status Id::set_raw_service(std::uint64_t first_id) {
   return set_soft_only(true);
 }
 
+Status Id::set_whole_messages(bool whole) {
+  whole_messages_ = whole;
+  return {};
+}
+
 // Our own devices have no vendor options, so none are sent, and a peer's are not taken up. Both
 // ends then see what they would with a peer that does not know ECE.
 Status Id::set_local_ece(ibv_ece ece) {

@@ -1,6 +1,7 @@
 // An rdma_cm_id: an address, a port, and then a listener or one connection.
 #pragma once
 
+#include <anyverbs/soft.h>
 #include <rdma/rdma_cma.h>
 
 #include <atomic>
@@ -69,6 +70,7 @@ class Id : public rdma_cm_id {
   Status set_v6_only(bool only);
   Status set_soft_only(bool only);
   Status set_raw_service(std::uint64_t first_id);
+  Status set_whole_messages(bool whole);
   Status set_local_ece(ibv_ece ece);
   Result<ibv_ece> remote_ece() const;
   Status write_event(int status, std::uint64_t argument);
@@ -89,6 +91,7 @@ class Id : public rdma_cm_id {
   Status establish();
   Status notify(ibv_event_type what);
   Status disconnect();
+  Status send(const anyverbs_cm_message& message);
 
   // id_queues.cpp
   Status create_qp(ibv_qp_init_attr_ex& attributes);
@@ -218,6 +221,7 @@ class Id : public rdma_cm_id {
   bool traffic_class_is_set_ = false;
   std::optional<std::uint8_t> ack_timeout_;
   std::optional<std::uint64_t> raw_service_;
+  std::atomic<bool> whole_messages_{false};
 
   OpenDevice* device_ = nullptr;
   const table::Table* manager_ = nullptr;

@@ -188,4 +188,25 @@ Status Id::disconnect() {
   return {};
 }
 
+Status Id::send(const anyverbs_cm_message& message) {
+  if (device_ == nullptr) return kNoDeviceYet;
+  if (!device_->is_soft()) return Error{Errc::kUnsupported, "the id is not on a soft device"};
+  if (connection_ == nullptr) return kNoConnection;
+  if (is_datagram() != (message.type == ANYVERBS_CM_SIDR_REP)) {
+    return invalid("the message is not for this type of id");
+  }
+  const table::PrivateData data{static_cast<const std::byte*>(message.private_data),
+                                message.private_data != nullptr ? message.private_data_len : 0U};
+  const auto small_status = static_cast<std::uint8_t>(message.status);
+  switch (message.type) {
+    case ANYVERBS_CM_RTU: return engine().confirm(connection_, data);
+    case ANYVERBS_CM_MRA: return engine().delay(connection_, small_status, data);
+    case ANYVERBS_CM_REJ: return engine().reject(connection_, message.status, data);
+    case ANYVERBS_CM_DISCONNECT: return engine().disconnect(connection_, data);
+    case ANYVERBS_CM_SIDR_REP:
+      return engine().answer_lookup(connection_, small_status, message.qp_num, message.qkey, data);
+  }
+  return invalid("there is no such type of message");
+}
+
 }  // namespace anyverbs::rdmacm

@@ -59,6 +59,7 @@ table::Handler Id::on_request(const table::Table& manager, table::Connection* co
   auto* const requested = new Id{process_, *devices_, ps, qp_type};
   requested->state_ = State::kRequested;
   requested->silent_ = true;
+  requested->whole_messages_ = whole_messages_.load();
   requested->manager_ = &manager;
   requested->connection_ = connection;
   requested->requested_ = request.offer;
@@ -92,6 +93,8 @@ std::unique_ptr<Event> Id::translate(const table::Event& news) {
     return news.kind == Kind::kTimewaitOver ? std::make_unique<Event>(RDMA_CM_EVENT_TIMEWAIT_EXIT)
                                             : nullptr;
   }
+  const table::PrivateData unusual_data =
+      whole_messages_ ? news.private_data : table::PrivateData{};
   switch (news.kind) {
     case Kind::kReply: {
       auto response = with_data(RDMA_CM_EVENT_CONNECT_RESPONSE, 0, news.private_data);
@@ -107,17 +110,18 @@ std::unique_ptr<Event> Id::translate(const table::Event& news) {
       found->param.ud.qkey = news.qkey;
       return found;
     }
-    case Kind::kEstablished: return std::make_unique<Event>(RDMA_CM_EVENT_ESTABLISHED);
+    case Kind::kEstablished: return with_data(RDMA_CM_EVENT_ESTABLISHED, 0, unusual_data);
     case Kind::kRejected: return with_data(RDMA_CM_EVENT_REJECTED, news.status, news.private_data);
     case Kind::kUnreachable: return std::make_unique<Event>(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
     case Kind::kDisconnectRequest:
     case Kind::kDisconnectReply:
     case Kind::kDisconnectTimedOut:
       disconnected_ = true;
-      return std::make_unique<Event>(RDMA_CM_EVENT_DISCONNECTED,
-                                     news.kind == Kind::kDisconnectTimedOut ? -ETIMEDOUT : 0);
+      return with_data(RDMA_CM_EVENT_DISCONNECTED,
+                       news.kind == Kind::kDisconnectTimedOut ? -ETIMEDOUT : 0, unusual_data);
     case Kind::kDeviceRemoved: return std::make_unique<Event>(RDMA_CM_EVENT_DEVICE_REMOVAL);
     case Kind::kDelayed:
+      return whole_messages_ ? with_data(RDMA_CM_EVENT_USER, 0, news.private_data) : nullptr;
     case Kind::kTimewaitOver: break;
   }
   return nullptr;

@@ -9,4 +9,4 @@ anyverbs_dll(rdmacm
   DESCRIPTION "RDMA connection manager"
   VERSION_SCRIPT ${CMAKE_CURRENT_SOURCE_DIR}/librdmacm.map
   HEADERS ${include}/rdma/rdma_cma.h ${include}/rdma/rdma_verbs.h ${include}/rdma/rsocket.h
-  ALSO anyverbs_open_cm_event_handle anyverbs_req_cm_event_packet)
+  ALSO anyverbs_cm_send anyverbs_open_cm_event_handle anyverbs_req_cm_event_packet)

@@ -12,6 +12,8 @@
 #include <string_view>
 
 #include "attributes.h"
+#include "base/dat_conf_path.h"
+#include "dat_conf.h"
 #include "no_cancellation.h"
 
 namespace anyverbs::sysfs {
@@ -167,6 +169,9 @@ class Walk {
 Place locate(const char* path) noexcept {
   const Locating guard;
   try {
+    if (string_view{path} == kDatConfPath) {
+      return {path, Node{"dat.conf", Node::Kind::kFile, dat_conf()}};
+    }
     return Walk{}.follow(path);
   } catch (const std::bad_alloc&) {
     return {.error = ENOMEM};

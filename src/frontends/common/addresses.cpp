@@ -3,6 +3,8 @@
 #include <anyverbs/soft.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 
 namespace anyverbs::frontend {
@@ -20,20 +22,29 @@ Address Address::from(const sockaddr_storage& address) {
   return from(reinterpret_cast<const sockaddr*>(&address), sizeof address).value_or(Address{});
 }
 
-Address Address::from(const ibv_gid_entry& entry) {
-  in6_addr gid{};
-  std::memcpy(&gid, entry.gid.raw, sizeof gid);
+Address Address::from(const ibv_gid& gid, std::uint32_t interface_index) {
+  const auto address = std::bit_cast<in6_addr>(gid);
   Address made;
-  if (IN6_IS_ADDR_V4MAPPED(&gid)) {
+  if (IN6_IS_ADDR_V4MAPPED(&address)) {
     made.value_.si_family = AF_INET;
-    std::memcpy(&made.value_.Ipv4.sin_addr, std::end(entry.gid.raw) - sizeof(in_addr),
+    std::memcpy(&made.value_.Ipv4.sin_addr, std::end(gid.raw) - sizeof(in_addr),
                 sizeof(in_addr));
     return made;
   }
   made.value_.si_family = AF_INET6;
-  made.value_.Ipv6.sin6_addr = gid;
-  if (made.is_link_local()) made.value_.Ipv6.sin6_scope_id = entry.ndev_ifindex;
+  made.value_.Ipv6.sin6_addr = address;
+  if (made.is_link_local()) made.value_.Ipv6.sin6_scope_id = interface_index;
   return made;
+}
+
+ibv_gid Address::gid() const {
+  if (is_v6()) return std::bit_cast<ibv_gid>(value_.Ipv6.sin6_addr);
+  return std::bit_cast<ibv_gid>(std::array<ULONG, 4>{0, 0, htonl(0xFFFF), value_.Ipv4.sin_addr.s_addr});
+}
+
+bool Address::is_multicast() const {
+  return is_v6() ? IN6_IS_ADDR_MULTICAST(&value_.Ipv6.sin6_addr)
+                 : IN_MULTICAST(ntohl(value_.Ipv4.sin_addr.s_addr));
 }
 
 bool Address::is_wildcard() const {
@@ -67,15 +78,18 @@ Address Address::with_port(std::uint16_t port) const {
   return changed;
 }
 
-std::vector<Address> addresses_of(ibv_context& context) {
+std::vector<ibv_gid_entry> gids_of(ibv_context& context) {
   ibv_port_attr port{};
   if (ibv_query_port(&context, 1, &port) != 0) return {};
   std::vector<ibv_gid_entry> entries(port.gid_tbl_len);
   const auto count = ibv_query_gid_table(&context, entries.data(), entries.size(), 0);
   entries.resize(std::max<decltype(+count)>(count, 0));
+  return entries;
+}
 
+std::vector<Address> addresses_of(ibv_context& context) {
   std::vector<Address> addresses;
-  for (const ibv_gid_entry& entry : entries) {
+  for (const ibv_gid_entry& entry : gids_of(context)) {
     const Address address = Address::from(entry);
     if (!address.is_among(addresses)) addresses.push_back(address);
   }
@@ -83,9 +97,7 @@ std::vector<Address> addresses_of(ibv_context& context) {
 }
 
 Owned<ibv_context> find_soft_device(const std::function<bool(ibv_context&)>& wanted) {
-  const std::unique_ptr<ibv_device* [], decltype(&ibv_free_device_list)> devices {
-    anyverbs_get_soft_device_list(nullptr), ibv_free_device_list
-  };
+  const Owned<ibv_device*[]> devices{anyverbs_get_soft_device_list(nullptr)};
   for (std::size_t at = 0; devices && devices[at] != nullptr; ++at) {
     Owned<ibv_context> context{ibv_open_device(devices[at])};
     if (context && wanted(*context)) return context;

@@ -1,4 +1,4 @@
-// Socket addresses, and the soft devices that have them.
+// Socket addresses, their GIDs, and the soft devices that have them.
 #pragma once
 
 #include <ws2tcpip.h>
@@ -20,8 +20,11 @@ class Address {
   static std::optional<Address> from(const sockaddr* address, std::size_t bytes);
   // For an address of rdmacm's, which needs no checking.
   static Address from(const sockaddr_storage& address);
-  static Address from(const ibv_gid_entry& entry);
+  static Address from(const ibv_gid_entry& entry) { return from(entry.gid, entry.ndev_ifindex); }
+  // A link-local address is taken to be on that interface.
+  static Address from(const ibv_gid& gid, std::uint32_t interface_index);
 
+  ibv_gid gid() const;
   sockaddr* native() { return reinterpret_cast<sockaddr*>(&value_); }
   const sockaddr* native() const { return reinterpret_cast<const sockaddr*>(&value_); }
   ULONG bytes() const { return is_v6() ? sizeof value_.Ipv6 : sizeof value_.Ipv4; }
@@ -29,6 +32,7 @@ class Address {
   bool is_v6() const { return value_.si_family == AF_INET6; }
   bool is_wildcard() const;
   bool is_link_local() const { return is_v6() && IN6_IS_ADDR_LINKLOCAL(&value_.Ipv6.sin6_addr); }
+  bool is_multicast() const;
   // Ports are not compared, nor are scopes unless both have one.
   bool same_host(const Address& other) const;
   bool is_among(const std::vector<Address>& hosts) const;
@@ -43,6 +47,7 @@ class Address {
   SOCKADDR_INET value_{};
 };
 
+std::vector<ibv_gid_entry> gids_of(ibv_context& context);
 // Each address once, with port 0.
 std::vector<Address> addresses_of(ibv_context& context);
 

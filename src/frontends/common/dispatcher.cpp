@@ -4,7 +4,10 @@
 
 #include <array>
 #include <cstring>
+#include <optional>
+#include <set>
 #include <unordered_map>
+#include <vector>
 
 #include "common/handles.h"
 #include "common/lock.h"
@@ -25,68 +28,129 @@ class Watch::Thread {
                             reinterpret_cast<const wchar_t*>(&current_), &thread->module_)) {
       return nullptr;
     }
-    if (!Handle{CreateThread(nullptr, 0, run, thread.get(), 0, nullptr)}) {
+    if (!Handle{CreateThread(nullptr, 0, run, thread.get(), 0, &thread->id_)}) {
       FreeLibrary(thread->module_);
       return nullptr;
     }
     return current_ = thread.release();
   }
 
+  static bool is_this_one() { return current_ != nullptr && current_->id_ == GetCurrentThreadId(); }
+
   bool add(Watch& watch) {
     watch.thread_ = this;
     watch.key_ = ++last_key_;
     watches_.emplace(watch.key_, &watch);
-    return watch.request_(port_.get(), watch.key_) == 0;
+    if (watch.request_) return watch.request_(port_.get(), watch.key_) == 0;
+    if (alarms_.emplace(watch.due_, watch.key_).first == alarms_.begin()) wake();
+    return true;
   }
 
   void remove(const Watch& watch) {
     watches_.erase(watch.key_);
-    if (watches_.empty() && PostQueuedCompletionStatus(port_.get(), 0, kStop, nullptr)) {
-      current_ = nullptr;
-    }
+    alarms_.erase({watch.due_, watch.key_});
+    if (watches_.empty()) wake();
+  }
+
+  void queue(std::function<void()> call) {
+    calls_.push_back(std::move(call));
+    if (calls_.size() == 1) wake();
   }
 
  private:
-  static constexpr std::uintptr_t kStop = 0;
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::uintptr_t kNoWatch = 0;
 
   static DWORD WINAPI run(void* self) {
     std::unique_ptr<Thread> thread{static_cast<Thread*>(self)};
-    while (thread->serve_packet()) {
-    }
+    for (std::optional<DWORD> patience = INFINITE; patience;) patience = thread->serve(*patience);
     const HMODULE module = thread->module_;
     thread.reset();
     FreeLibraryAndExitThread(module, 0);
   }
 
-  // One event for each packet, so that no channel keeps the others or the lock waiting.
-  bool serve_packet() {
+  void wake() {
+    if (!is_this_one()) PostQueuedCompletionStatus(port_.get(), 0, kNoWatch, nullptr);
+  }
+
+  // One event for each packet, so that no channel keeps the others or the lock waiting. Gives how
+  // long the next wait may be, or nothing if the thread is to end.
+  std::optional<DWORD> serve(DWORD patience) {
     DWORD bytes = 0;
-    ULONG_PTR key = kStop;
+    ULONG_PTR key = kNoWatch;
     OVERLAPPED* unused = nullptr;
-    GetQueuedCompletionStatus(port_.get(), &bytes, &key, &unused, INFINITE);
+    if (!GetQueuedCompletionStatus(port_.get(), &bytes, &key, &unused, patience)) key = kNoWatch;
+    std::vector<std::function<void()>> calls;
+    {
+      const Control control;
+      handle(key);
+      if (!alarms_.empty() && alarms_.begin()->first <= Clock::now()) {
+        handle(alarms_.extract(alarms_.begin()).value().second);
+      }
+      if (calls_.empty()) return next_patience();
+      calls.swap(calls_);
+    }
+    for (const std::function<void()>& call : calls) call();
     const Control control;
-    if (key == kStop) return current_ == this;
-    const auto found = watches_.find(key);
-    if (found == watches_.end()) return true;
-    const Watch& watch = *found->second;
+    calls.clear();
+    return next_patience();
+  }
+
+  void handle(std::uintptr_t key) {
+    auto found = watches_.find(key);
+    if (found == watches_.end()) return;
     try {
-      watch.take_();
+      const std::shared_ptr<Take> take = found->second->take_;
+      (*take)();
     } catch (const std::bad_alloc&) {
       log(LogLevel::kWarn, "an event was lost: out of memory");
     }
-    if (const int error = watch.request_(port_.get(), key); error != 0) {
+    found = watches_.find(key);
+    if (found == watches_.end() || !found->second->request_) return;
+    if (const int error = found->second->request_(port_.get(), key); error != 0) {
       log(LogLevel::kWarn, "a channel can no longer be watched: errno %d", error);
     }
-    return true;
+  }
+
+  std::optional<DWORD> next_patience() {
+    if (!calls_.empty()) return 0;
+    if (watches_.empty()) {
+      current_ = nullptr;
+      return {};
+    }
+    if (alarms_.empty()) return INFINITE;
+    const auto left =
+        std::chrono::ceil<std::chrono::milliseconds>(alarms_.begin()->first - Clock::now());
+    return static_cast<DWORD>(std::max<std::int64_t>(left.count(), 0));
   }
 
   static inline Thread* current_ = nullptr;
 
   Handle port_;
   HMODULE module_ = nullptr;
-  std::uintptr_t last_key_ = kStop;
+  DWORD id_ = 0;
+  std::uintptr_t last_key_ = kNoWatch;
   std::unordered_map<std::uintptr_t, Watch*> watches_;
+  std::set<std::pair<Clock::time_point, std::uintptr_t>> alarms_;
+  std::vector<std::function<void()>> calls_;
 };
+
+std::unique_ptr<Watch> Watch::after(std::chrono::milliseconds delay,
+                                    std::function<void()> handler) {
+  std::unique_ptr<Watch> watch{new Watch{std::move(handler), nullptr}};
+  watch->due_ = std::chrono::steady_clock::now() + delay;
+  Thread* const thread = Thread::get();
+  if (thread == nullptr || !thread->add(*watch)) return nullptr;
+  return watch;
+}
+
+void Watch::call_unlocked(std::function<void()> call) {
+  Thread* const thread = Thread::get();
+  if (thread == nullptr) throw std::bad_alloc{};
+  thread->queue(std::move(call));
+}
+
+bool Watch::is_on_thread() { return Thread::is_this_one(); }
 
 std::unique_ptr<Watch> Watch::start(int descriptor, Take take, RequestPacket request) {
   u_long yes = 1;

@@ -18,6 +18,8 @@ struct Dispose {
   void operator()(ibv_qp* pair) const { ibv_destroy_qp(pair); }
   void operator()(ibv_mr* region) const { ibv_dereg_mr(region); }
   void operator()(ibv_mw* window) const { ibv_dealloc_mw(window); }
+  void operator()(ibv_ah* address) const { ibv_destroy_ah(address); }
+  void operator()(ibv_device** list) const { ibv_free_device_list(list); }
   void operator()(rdma_event_channel* channel) const { rdma_destroy_event_channel(channel); }
   void operator()(rdma_cm_id* id) const { rdma_destroy_id(id); }
 };

@@ -17,7 +17,6 @@ extern "C" NTSTATUS NTAPI NtReadFile(HANDLE file, HANDLE event, PIO_APC_ROUTINE 
 namespace anyverbs::frontend {
 namespace {
 
-constexpr ULONG_PTR kNoPacket = 1;  // In an event's handle.
 constexpr DWORD kPipeBytes = 64;
 constexpr std::int64_t kHoldBackTicks = 2'500'000;  // A quarter of a second.
 
@@ -34,7 +33,7 @@ Sink& sink() {
 }
 
 HANDLE event_of(const OVERLAPPED& request) {
-  return reinterpret_cast<HANDLE>(reinterpret_cast<ULONG_PTR>(request.hEvent) & ~kNoPacket);
+  return reinterpret_cast<HANDLE>(reinterpret_cast<ULONG_PTR>(request.hEvent) & ~OverlappedFile::kNoPacket);
 }
 
 void set_status(OVERLAPPED& request, HRESULT status) {
@@ -99,6 +98,10 @@ bool OverlappedFile::start_read(HANDLE event, void* context) {
 
 void OverlappedFile::deliver(OVERLAPPED& request, HRESULT status) {
   const bool wants_packet = (reinterpret_cast<ULONG_PTR>(request.hEvent) & kNoPacket) == 0;
+  if (!wants_packet && event_of(request) == nullptr) {
+    set_status(request, status);
+    return WakeByAddressAll(&request.Internal);
+  }
   void* const context = wants_packet ? &request : nullptr;
   // The read takes hold of the event first: once the status shows, the program may close it.
   // It fails if the program has closed it too soon.

@@ -22,6 +22,7 @@ class OverlappedFile {
  public:
   static constexpr HRESULT kPending = 0x103;
   static constexpr auto kCancelled = static_cast<HRESULT>(0xC0000120);
+  static constexpr ULONG_PTR kNoPacket = 1;  // In an event's handle.
 
   // What the program's calls have shown that it expects of a success.
   enum class Habit : std::uint8_t { kUnknown, kWaits, kTakesPackets, kAlwaysPends };

@@ -1,7 +1,5 @@
 #include "device.h"
 
-#include <anyverbs/soft.h>
-
 #include <algorithm>
 #include <cerrno>
 
@@ -41,22 +39,6 @@ ND2_ADAPTER_INFO limits_from(UINT64 id, const ibv_device_attr& device, const ibv
                           ND_ADAPTER_FLAG_LOOPBACK_CONNECTIONS_SUPPORTED};
 }
 
-EventTarget& target_in(void* context) { return *static_cast<EventTarget*>(context); }
-
-// A queue pair's failure shows in its completions, and NetworkDirect has no event for it.
-void pass_on_async_event(const ibv_async_event& event) {
-  if (event.event_type == IBV_EVENT_CQ_ERR) {
-    target_in(event.element.cq->cq_context).on_async_event(event.event_type);
-  } else if (event.event_type == IBV_EVENT_SRQ_LIMIT_REACHED) {
-    target_in(event.element.srq->srq_context).on_async_event(event.event_type);
-  }
-}
-
-// A request's id has its listener's context at first.
-void pass_on_cm_event(const rdma_cm_event& event) {
-  if (event.id->context != nullptr) target_in(event.id->context).on_cm_event(event);
-}
-
 }  // namespace
 
 HRESULT Device::open(UINT64 id) {
@@ -81,32 +63,9 @@ std::vector<Address> Device::addresses_for(const Address& wanted) const {
   return matches;
 }
 
-ibv_comp_channel* Device::channel() {
-  if (!channel_) channel_.reset(ibv_create_comp_channel(context_.get()));
-  if (channel_ && !completions_) {
-    completions_ =
-        frontend::Watch::of(*channel_, [](void* context) { target_in(context).on_completion(); });
-  }
-  if (!async_events_) async_events_ = frontend::Watch::of(*context_, pass_on_async_event);
-  return completions_ && async_events_ ? channel_.get() : nullptr;
-}
-
 HRESULT Device::create_id(EventTarget& target, Owned<rdma_cm_id>& id) {
-  if (!cm_channel_) cm_channel_.reset(rdma_create_event_channel());
-  if (cm_channel_ && !cm_events_) cm_events_ = frontend::Watch::of(*cm_channel_, pass_on_cm_event);
-  if (!cm_events_) return refuse(ND_INSUFFICIENT_RESOURCES, "no event channel can be made");
-
-  rdma_cm_id* created = nullptr;
-  if (rdma_create_id(cm_channel_.get(), &created, &target, RDMA_PS_TCP) != 0) {
-    return status_of_error(errno);
-  }
-  Owned<rdma_cm_id> owned{created};
-  int yes = 1;
-  if (rdma_set_option(created, ANYVERBS_OPTION, ANYVERBS_OPTION_SOFT_ONLY, &yes, sizeof yes) != 0) {
-    return status_of_error(errno);
-  }
-  id = std::move(owned);
-  return ND_SUCCESS;
+  const int error = cm_events_.create_id(target, {.soft_only = true}, id);
+  return error == 0 ? ND_SUCCESS : status_of_error(error);
 }
 
 HRESULT Device::create_bound_id(EventTarget& target, Address local, Owned<rdma_cm_id>& id) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/addresses.h"
-#include "common/dispatcher.h"
+#include "common/channels.h"
 #include "common/object.h"
 #include "common/overlapped.h"
 #include "status.h"
@@ -15,21 +15,11 @@ namespace anyverbs::nd {
 
 using frontend::Address;
 using frontend::ComObject;
+using frontend::EventTarget;
 using frontend::Owned;
 using frontend::Reference;
 
 class Window;
-
-// The context of a verbs queue or an rdmacm id is one of these.
-class EventTarget {
- public:
-  virtual void on_completion() {}
-  virtual void on_async_event(ibv_event_type /*type*/) {}
-  virtual void on_cm_event(const rdma_cm_event& /*event*/) {}
-
- protected:
-  ~EventTarget() = default;
-};
 
 class Device {
  public:
@@ -48,8 +38,7 @@ class Device {
   // Those of this device's addresses that `wanted` stands for, with its port.
   std::vector<Address> addresses_for(const Address& wanted) const;
 
-  // Null if there is no room. The first call begins to deliver completion and asynchronous events.
-  ibv_comp_channel* channel();
+  ibv_comp_channel* channel() { return events_.channel(*context_); }
   HRESULT create_id(EventTarget& target, Owned<rdma_cm_id>& id);
   // `local` is one of addresses_for().
   HRESULT create_bound_id(EventTarget& target, Address local, Owned<rdma_cm_id>& id);
@@ -67,11 +56,8 @@ class Device {
   ND2_ADAPTER_INFO limits_{};
   frontend::OverlappedFiles files_;
   BoundWindows bound_windows_;
-  Owned<ibv_comp_channel> channel_;
-  Owned<rdma_event_channel> cm_channel_;
-  std::unique_ptr<frontend::Watch> completions_;
-  std::unique_ptr<frontend::Watch> async_events_;
-  std::unique_ptr<frontend::Watch> cm_events_;
+  frontend::DeviceEvents events_;
+  frontend::CmEvents cm_events_;
 };
 
 // An object of an adapter whose calls may pend.

@@ -66,8 +66,8 @@ void SharedReceiveQueue::watch() {
   }
 }
 
-void SharedReceiveQueue::on_async_event(ibv_event_type /*type*/) {
-  waiting_.complete(file(), ND_SUCCESS);
+void SharedReceiveQueue::on_async_event(ibv_event_type type) {
+  if (type == IBV_EVENT_SRQ_LIMIT_REACHED) waiting_.complete(file(), ND_SUCCESS);
 }
 
 HRESULT SharedReceiveQueue::Receive(void* context, const ND2_SGE sges[], ULONG sge_count) {

@@ -4,7 +4,7 @@
 #include <infiniband/verbs.h>
 #include <networkdirect/ndspi.h>
 
-#include <new>
+#include <utility>
 
 #include "common/lock.h"
 
@@ -26,12 +26,7 @@ HRESULT status_of(const ibv_wc& completion);
 // The body of every call but posting and polling.
 template <class Body>
 HRESULT control_call(Body body) noexcept {
-  try {
-    const frontend::Control control;
-    return body();
-  } catch (const std::bad_alloc&) {
-    return ND_NO_MEMORY;
-  }
+  return frontend::under_control<HRESULT>(ND_NO_MEMORY, std::move(body));
 }
 
 }  // namespace anyverbs::nd

@@ -3,5 +3,5 @@ if(WIN32)
                         USES ws2_32)
 else()
   anyverbs_layer(launch SOURCES launch_linux.cpp loader_linux.cpp system_linux.cpp
-                        USES ${CMAKE_DL_LIBS})
+                        USES anyverbs_base ${CMAKE_DL_LIBS})
 endif()

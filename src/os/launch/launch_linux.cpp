@@ -11,6 +11,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/dat_conf_path.h"
 #include "launch/launch.h"
 #include "launch/loader_linux.h"
 
@@ -156,6 +157,13 @@ void excuse_preload_to_sanitizer() {
   set_environment("ASAN_OPTIONS", option + "0" + (options.empty() ? "" : ":") + options);
 }
 
+// A file of the user's own choosing stays in force.
+void supply_dat_conf(bool can_be_shown) {
+  const std::string chosen = variable("DAT_OVERRIDE");
+  if (can_be_shown && chosen.empty()) set_environment("DAT_OVERRIDE", kDatConfPath);
+  if (!can_be_shown && chosen == kDatConfPath) unsetenv("DAT_OVERRIDE");
+}
+
 LaunchFailure explain(const std::string& name, const std::optional<fs::path>& program, int error) {
   std::error_code ignored;
   if (program && fs::is_directory(*program, ignored)) {
@@ -210,6 +218,7 @@ LaunchFailure launch(const Words& command, Showing showing, const Warn& warn) {
   set_environment("LD_LIBRARY_PATH", join(library_path));
   set_environment("LD_PRELOAD", join(preloads(ours, libraries, rdma_core, warn)));
   excuse_preload_to_sanitizer();
+  supply_dat_conf(showing.sysfs);
 
   std::vector<char*> arguments;
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));

@@ -1,0 +1,1 @@
+anyverbs_layer(datconf USES anyverbs_support SOURCES entries.cpp)
