@@ -31,6 +31,16 @@ function(anyverbs_declared_names result script headers)
   set(${result} ${names} PARENT_SCOPE)
 endfunction()
 
+# Microsoft's linker mislinks the import libraries of GNU ld when it discards unused code.
+function(anyverbs_msvc_import_library target definition dll_name)
+  if(ANYVERBS_DLLTOOL)
+    set(library ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/${target}.lib)
+    add_custom_command(TARGET ${target} POST_BUILD BYPRODUCTS ${library} VERBATIM
+      COMMAND ${ANYVERBS_DLLTOOL} -m i386:x86-64 -D ${dll_name} -d ${definition} -l ${library})
+    set_target_properties(${target} PROPERTIES ANYVERBS_MSVC_IMPORT_LIBRARY ${library})
+  endif()
+endfunction()
+
 function(anyverbs_dll target)
   cmake_parse_arguments(PARSE_ARGV 1 dll "" "DESCRIPTION;VERSION_SCRIPT" "HEADERS;ALSO")
   set(dll_name lib${target}.dll)
@@ -47,12 +57,5 @@ function(anyverbs_dll target)
 
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/package_version.rc.in version.rc @ONLY)
   target_sources(${target} PRIVATE ${definition} ${CMAKE_CURRENT_BINARY_DIR}/version.rc)
-
-  # Microsoft's linker mislinks the import libraries of GNU ld when it discards unused code.
-  if(ANYVERBS_DLLTOOL)
-    set(library ${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/${target}.lib)
-    add_custom_command(TARGET ${target} POST_BUILD BYPRODUCTS ${library} VERBATIM
-      COMMAND ${ANYVERBS_DLLTOOL} -m i386:x86-64 -d ${definition} -l ${library})
-    set_target_properties(${target} PROPERTIES ANYVERBS_MSVC_IMPORT_LIBRARY ${library})
-  endif()
+  anyverbs_msvc_import_library(${target} ${definition} ${dll_name})
 endfunction()

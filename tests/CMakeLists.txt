@@ -5,10 +5,14 @@ if(WIN32)
   endif()
   # What starts a program on our libraries. Here they are found beside it.
   set(ON_ANYVERBS ${CMAKE_CROSSCOMPILING_EMULATOR})
+  include(interfaces/runs.cmake)
   set(suites
     abi
     cli
     conformance
+    dapl
+    ibal
+    interfaces
     nd
     netdirect
     posix
@@ -16,6 +20,7 @@ if(WIN32)
     rdmacm
     sockets
     soft
+    winverbs
   )
 elseif(CMAKE_CROSSCOMPILING)
   # For another CPU, under qemu-user: the suites that need no other library or program of its kind.

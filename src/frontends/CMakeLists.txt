@@ -4,7 +4,8 @@ add_compile_definitions(NOMINMAX)
 
 add_subdirectory(catalog)  # The netdirect device reads it too.
 if(ANYVERBS_COMMAND)
-  foreach(part common nd run)
+  include(winofed.cmake)
+  foreach(part common nd run datconf dapl winverbs complib ibal)
     add_subdirectory(${part})
   endforeach()
 endif()

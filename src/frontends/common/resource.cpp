@@ -45,6 +45,13 @@ void Resource::stop_depending_on(Resource& other) {
   if (std::ranges::count(supports_, &other) == 0) other.dependents_.erase(serial_);
 }
 
+std::vector<void*> Resource::dependent_handles() const {
+  std::vector<void*> handles;
+  handles.reserve(dependents_.size());
+  for (const auto& [serial, each] : dependents_) handles.push_back(each->handle());
+  return handles;
+}
+
 void Resource::destroy() {
   const std::shared_ptr<Resource> last = std::move(self_);
   if (!last) return;

@@ -42,6 +42,8 @@ class Resource : public std::enable_shared_from_this<Resource> {
   void depend_on(Resource& other);
   void stop_depending_on(Resource& other);
   bool is_in_use() const { return !dependents_.empty(); }
+  // Oldest first.
+  std::vector<void*> dependent_handles() const;
   template <class Kind>
   std::vector<Kind*> dependents() const;
   // Destroys what depends on it, newest first, and then itself.
@@ -95,8 +97,8 @@ inline Resource* Resource::find_any(const void* handle) {
 template <class Kind>
 std::vector<Kind*> Resource::dependents() const {
   std::vector<Kind*> found;
-  for (const auto& [serial, each] : dependents_) {
-    if (Kind* const wanted = find<Kind>(each->handle())) found.push_back(wanted);
+  for (void* const each : dependent_handles()) {
+    if (Kind* const wanted = find<Kind>(each)) found.push_back(wanted);
   }
   return found;
 }

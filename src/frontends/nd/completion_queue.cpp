@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <chrono>
 #include <mutex>
 
 #include "answers.h"
@@ -12,10 +11,6 @@
 
 namespace anyverbs::nd {
 namespace {
-
-// Less than it takes to sleep and be woken through two other threads.
-constexpr std::chrono::microseconds kLingerTime{20};
-constexpr unsigned kMostLingersToSkip = 64;
 
 // The soft device names the operation of a failed request too.
 ND2_REQUEST_TYPE type_of(ibv_wc_opcode opcode) {
@@ -147,7 +142,12 @@ HRESULT CompletionQueue::Notify(ULONG type, OVERLAPPED* overlapped) try {
   if (type > ND_CQ_NOTIFY_SOLICITED) return refuse(ND_INVALID_PARAMETER_1, "the type is unknown");
   const std::lock_guard guard{mutex_};
   if (type != ND_CQ_NOTIFY_ERRORS) gather();
-  if (type == ND_CQ_NOTIFY_ANY && overlapped->hEvent != nullptr) linger();
+  if (type == ND_CQ_NOTIFY_ANY && overlapped->hEvent != nullptr && !has_unannounced()) {
+    linger_.until([this] {
+      gather();
+      return has_unannounced();
+    });
+  }
   if (failure_ != ND_SUCCESS) return failure_;
   if (type == ND_CQ_NOTIFY_ERRORS) return for_errors_.add(*overlapped);
 
@@ -162,20 +162,6 @@ HRESULT CompletionQueue::Notify(ULONG type, OVERLAPPED* overlapped) try {
   return ND_PENDING;
 } catch (const std::bad_alloc&) {
   return ND_INSUFFICIENT_RESOURCES;
-}
-
-// A caller with an event is about to sleep, often for an answer that is microseconds away. When
-// that has been in vain, it is tried less often.
-void CompletionQueue::linger() {
-  if (has_unannounced()) return;
-  if (lingers_to_skip_ != 0) {
-    --lingers_to_skip_;
-    return;
-  }
-  const auto end = std::chrono::steady_clock::now() + kLingerTime;
-  while (!has_unannounced() && std::chrono::steady_clock::now() < end) gather();
-  linger_penalty_ = has_unannounced() ? 0 : std::min(2 * linger_penalty_ + 1, kMostLingersToSkip);
-  lingers_to_skip_ = linger_penalty_ / 2;
 }
 
 void CompletionQueue::arm() {

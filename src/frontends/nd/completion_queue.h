@@ -4,6 +4,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "common/linger.h"
 #include "device.h"
 
 namespace anyverbs::nd {
@@ -51,7 +52,6 @@ class CompletionQueue final : public OverlappedObject<IND2CompletionQueue, IID_I
   void fail(HRESULT status);
   bool has_unannounced() const { return taken_ != announced_ && !stash_.empty(); }
   bool has_news() const { return has_unannounced() || taken_ != taken_when_asked_; }
-  void linger();
   void arm();
   void watch();
   void announce();
@@ -70,8 +70,7 @@ class CompletionQueue final : public OverlappedObject<IND2CompletionQueue, IID_I
   bool wants_any_ = false;
   // A completion does not say whether it was solicited. While this is set, none has been.
   bool armed_ = false;
-  unsigned lingers_to_skip_ = 0;
-  unsigned linger_penalty_ = 0;
+  frontend::Linger linger_;
 };
 
 }  // namespace anyverbs::nd

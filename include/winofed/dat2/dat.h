@@ -1,0 +1,2 @@
+/* The same as <dat2/udat.h>. */
+#include "udat.h"
