@@ -1,4 +1,4 @@
-/* uDAPL 2.0, in dat2.dll. docs/interfaces.md says what it has. */
+/* uDAPL 2.0, in dat2.dll. docs/dapl.md says what it has. */
 #ifndef ANYVERBS_DAT2_UDAT_H
 #define ANYVERBS_DAT2_UDAT_H
 
