@@ -42,7 +42,8 @@ class Watch::Thread {
     watch.key_ = ++last_key_;
     watches_.emplace(watch.key_, &watch);
     if (watch.request_) return watch.request_(port_.get(), watch.key_) == 0;
-    if (alarms_.emplace(watch.due_, watch.key_).first == alarms_.begin()) wake();
+    alarms_.emplace(watch.due_, watch.key_);
+    if (alarms_.begin()->second == watch.key_) wake();
     return true;
   }
 
