@@ -59,8 +59,7 @@ Dispatcher* Dispatcher::taking(int flags, const Adapter& adapter, DAT_EVD_HANDLE
 
 inline bool Dispatcher::take(DAT_EVENT& event) {
   if (!events_.empty()) {
-    event = events_.front();
-    events_.pop_front();
+    event = events_.pop();
     return true;
   }
   if (verbs() == nullptr) return false;
@@ -92,7 +91,7 @@ DAT_RETURN Dispatcher::await(const Deadline& deadline, std::size_t threshold) {
     return events_.size() >= threshold;
   };
   if (verbs() != nullptr && deadline.milliseconds_left() != 0) linger_.until(has_enough);
-  while (!closed_ && waitable_) {
+  while (!closed_ && !is_evicted_) {
     if (has_enough()) return DAT_SUCCESS;
     const DWORD left = deadline.milliseconds_left();
     if (left == 0) return DAT_TIMEOUT_EXPIRED;
@@ -111,6 +110,7 @@ DAT_RETURN Dispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT&
   }
   if (has_waiter_) return bad_state(DAT_INVALID_STATE_EVD_WAITER, "another thread waits");
   has_waiter_ = true;
+  is_evicted_ = !waitable_;
   const DAT_RETURN status = await(Deadline{timeout}, threshold);
   has_waiter_ = false;
   if (status == DAT_SUCCESS) take(event);
@@ -120,7 +120,7 @@ DAT_RETURN Dispatcher::wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT&
 
   if (notifies) {
     control_call([&] {
-      stir(false);
+      stir(more != 0);
       return DAT_SUCCESS;
     });
   }
@@ -133,7 +133,7 @@ void Dispatcher::absorb_locked() try {
   poll(SIZE_MAX, [this](const ibv_wc& completion) {
     DAT_EVENT event{.evd_handle = handle()};
     if (static_cast<Endpoint*>(owner_of(completion))->complete(completion, event)) {
-      events_.push_back(event);
+      events_.push(event);
     }
   });
 } catch (const std::bad_alloc&) {
@@ -153,7 +153,7 @@ void Dispatcher::post(DAT_EVENT_NUMBER number, const DAT_EVENT_DATA& data) {
   {
     const std::lock_guard guard{mutex_};
     absorb_locked();
-    events_.push_back({number, handle(), data});
+    events_.push({number, handle(), data});
   }
   stir(true);
 }
@@ -211,6 +211,7 @@ void Dispatcher::set_enabled(bool enabled) {
 void Dispatcher::set_waitable(bool waitable) {
   const std::lock_guard guard{mutex_};
   waitable_ = waitable;
+  if (!waitable) is_evicted_ = true;
   WakeConditionVariable(&changed_);
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <deque>
-
 #include "common/completion_queue.h"
 #include "common/linger.h"
+#include "event_queue.h"
 #include "object.h"
 
 namespace anyverbs::dapl {
@@ -56,13 +55,14 @@ class Dispatcher final : public Object, public frontend::CompletionQueue {
 
   DAT_COUNT length_;
   const DAT_EVD_FLAGS flags_;
-  std::deque<DAT_EVENT> events_;
+  EventQueue events_;
   Notifier* notifier_ = nullptr;
   CONDITION_VARIABLE changed_ = CONDITION_VARIABLE_INIT;
   frontend::Linger linger_;
   bool enabled_ = true;
   bool waitable_ = true;
   bool has_waiter_ = false;
+  bool is_evicted_ = false;  // The waiter must leave, even if others may wait again by now.
   bool solicited_only_ = false;
   bool closed_ = false;
 };

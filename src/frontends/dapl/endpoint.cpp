@@ -128,8 +128,10 @@ DAT_RETURN Endpoint::configure(const Parts& parts, const DAT_EP_ATTR& attributes
       error = pair->modify({.qp_state = IBV_QPS_INIT, .port_num = frontend::kPort}, IBV_QP_STATE);
     }
     if (error != 0) return status_of(error);
-    if (parts.requests == nullptr) depend_on(*sends);
-    if (parts.receives == nullptr) depend_on(*receives);
+    if ((parts.requests == nullptr || parts.receives == nullptr) && !holds_idle_dispatcher_) {
+      depend_on(*adapter().idle_dispatcher());
+      holds_idle_dispatcher_ = true;
+    }
   }
 
   absorb();

@@ -93,6 +93,7 @@ class Endpoint final : public Object, frontend::EventTarget {
   DAT_RETURN record(const Request& request, bool is_signalled, Post post);
 
   Parts parts_;
+  bool holds_idle_dispatcher_ = false;
   DAT_EP_ATTR attributes_{};
   std::unique_ptr<frontend::QueuePair> pair_;  // Null while there is no zone.
   ibv_qp* receive_queue_ = nullptr;            // These two are null if they take no posts.

@@ -100,8 +100,9 @@ void Endpoint::on_refused() {
   end(DAT_CONNECTION_EVENT_PEER_REJECTED, frontend::Bytes{data}.subspan(kRefusalMark.size()));
 }
 
+// A failure that the program sees late may be of an earlier connection.
 void Endpoint::on_broken() {
-  if (connection_ && state_ != DAT_EP_STATE_ACTIVE_CONNECTION_PENDING) {
+  if (connection_ && pair_->state() == IBV_QPS_ERR) {
     end(DAT_CONNECTION_EVENT_BROKEN);
   }
 }

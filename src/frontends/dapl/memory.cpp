@@ -77,10 +77,16 @@ bool Region::holds(const DAT_LMR_TRIPLET& range) const {
   return offset <= param_.length && range.segment_length <= param_.length - offset;
 }
 
-int Region::deregister() {
-  const int error = ibv_dereg_mr(region_.get());
-  if (error == 0) static_cast<void>(region_.release());
-  return error;
+// Only the device knows if a peer has invalidated an endpoint's window.
+bool Region::deregister() {
+  const std::vector<Window*> windows = dependents<Window>();
+  const auto is_zones = [](const Window* each) {
+    return each->param().rmr_scope == DAT_RMR_SCOPE_PZ;
+  };
+  if (std::ranges::any_of(windows, is_zones) || ibv_dereg_mr(region_.get()) != 0) return false;
+  [[maybe_unused]] const ibv_mr* const gone = region_.release();
+  for (Window* const each : windows) each->forget_region();
+  return true;
 }
 
 Window::Window(Zone& zone, frontend::Owned<ibv_mw> window)
@@ -108,13 +114,21 @@ DAT_RETURN Window::bind(Endpoint& endpoint, Region* region, const DAT_LMR_TRIPLE
   }
   if (const DAT_RETURN status = endpoint.bind(*window_, info, handle(), cookie, flags))
     return status;
-  if (region != nullptr) depend_on(*region);
-  if (region_ != nullptr) stop_depending_on(*region_);
+  forget_region();
+  if (region == nullptr) return DAT_SUCCESS;
+  depend_on(*region);
   region_ = region;
-  param_.lmr_triplet = {info.addr, range.segment_length, region != nullptr ? info.mr->lkey : 0};
+  param_.lmr_triplet = {info.addr, range.segment_length, info.mr->lkey};
   param_.mem_priv = privileges;
-  param_.rmr_context = region != nullptr ? window_->rkey : 0;
+  param_.rmr_context = window_->rkey;
   return DAT_SUCCESS;
+}
+
+void Window::forget_region() {
+  if (region_ != nullptr) stop_depending_on(*std::exchange(region_, nullptr));
+  param_.lmr_triplet = {};
+  param_.mem_priv = DAT_MEM_PRIV_NONE_FLAG;
+  param_.rmr_context = 0;
 }
 
 }  // namespace anyverbs::dapl
@@ -191,7 +205,7 @@ DAT_RETURN dat_lmr_query(DAT_LMR_HANDLE lmr, DAT_LMR_PARAM_MASK mask, DAT_LMR_PA
 
 DAT_RETURN dat_lmr_free(DAT_LMR_HANDLE lmr) {
   return with<Region>(lmr, [](Region& region) -> DAT_RETURN {
-    if (region.is_in_use() || region.deregister() != 0) {
+    if (!region.deregister()) {
       return bad_state(DAT_INVALID_STATE_LMR_IN_USE, "a window is bound to the region");
     }
     region.destroy();

@@ -36,8 +36,8 @@ class Region final : public Object {
   ibv_mr& verbs() const { return *region_; }
   const DAT_LMR_PARAM& param() const { return param_; }
   bool holds(const DAT_LMR_TRIPLET& range) const;
-  // Fails while a window's unbinding has not been carried out.
-  int deregister();
+  // Fails while a window is bound to it, or its unbinding has not been carried out.
+  bool deregister();
   void describe(DAT_LMR_PARAM& param) const { param = param_; }
 
  private:
@@ -57,6 +57,7 @@ class Window final : public Object {
   // With no region, it unbinds.
   DAT_RETURN bind(Endpoint& endpoint, Region* region, const DAT_LMR_TRIPLET& range,
                   DAT_MEM_PRIV_FLAGS privileges, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags);
+  void forget_region();
   void describe(DAT_RMR_PARAM& param) const { param = param_; }
 
  private:

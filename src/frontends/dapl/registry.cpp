@@ -31,37 +31,41 @@ std::wstring variable(const wchar_t* name) {
   return value;
 }
 
+// Unlike path::string(), it does not throw for half of a surrogate pair.
+std::string utf8_of(std::wstring_view wide) {
+  std::string text(wide.size() * 3, '\0');
+  text.resize(WideCharToMultiByte(CP_UTF8, 0, wide.data(), static_cast<int>(wide.size()),
+                                  text.data(), static_cast<int>(text.size()), nullptr, nullptr));
+  return text;
+}
+
 // Notepad and PowerShell also save UTF-16, with a mark at the start.
 std::string as_utf8(std::string bytes) {
   const bool is_big_endian = bytes.starts_with("\xFE\xFF");
   if (!is_big_endian && !bytes.starts_with("\xFF\xFE")) return bytes;
-  const int count = static_cast<int>(bytes.size() / sizeof(wchar_t));
   if (is_big_endian) _swab(bytes.data(), bytes.data(), static_cast<int>(bytes.size()));
-  std::string text(bytes.size() * 2, '\0');
-  text.resize(WideCharToMultiByte(CP_UTF8, 0, reinterpret_cast<const wchar_t*>(bytes.data()), count,
-                                  text.data(), static_cast<int>(text.size()), nullptr, nullptr));
-  return text;
+  return utf8_of({reinterpret_cast<const wchar_t*>(bytes.data()), bytes.size() / sizeof(wchar_t)});
 }
 
 std::vector<Entry> entries_in_file() {
   const std::wstring chosen = variable(L"DAT_OVERRIDE");
   const std::filesystem::path path =
       chosen.empty() ? variable(L"SystemDrive") + LR"(\DAT\dat.conf)" : chosen;
+  const std::string name = utf8_of(path.native());
   std::ifstream file{path, std::ios::binary};
   if (!file) {
-    if (!chosen.empty())
-      log(LogLevel::kError, "DAT_OVERRIDE: cannot read %s", path.string().c_str());
+    if (!chosen.empty()) log(LogLevel::kError, "DAT_OVERRIDE: cannot read %s", name.c_str());
     return {};
   }
   std::string bytes(datconf::kMaxFileBytes + 1, '\0');
   bytes.resize(file.read(bytes.data(), static_cast<std::streamsize>(bytes.size())).gcount());
   if (bytes.size() > datconf::kMaxFileBytes) {
-    log(LogLevel::kError, "%s is ignored: it has more than 1 MiB", path.string().c_str());
+    log(LogLevel::kError, "%s is ignored: it has more than 1 MiB", name.c_str());
     return {};
   }
   datconf::Contents contents = datconf::parse(as_utf8(std::move(bytes)));
   for (const std::string& mistake : contents.mistakes) {
-    log(LogLevel::kError, "%s, %s", path.string().c_str(), mistake.c_str());
+    log(LogLevel::kError, "%s, %s", name.c_str(), mistake.c_str());
   }
   std::erase_if(contents.entries,
                 [](const Entry& each) { return each.major != DAT_VERSION_MAJOR; });
