@@ -198,6 +198,9 @@ Status Id::send(const anyverbs_cm_message& message) {
   const table::PrivateData data{static_cast<const std::byte*>(message.private_data),
                                 message.private_data != nullptr ? message.private_data_len : 0U};
   const auto small_status = static_cast<std::uint8_t>(message.status);
+  if (small_status != message.status && message.type != ANYVERBS_CM_REJ) {
+    return invalid("only a REJ has a status above 255");
+  }
   switch (message.type) {
     case ANYVERBS_CM_RTU: return engine().confirm(connection_, data);
     case ANYVERBS_CM_MRA: return engine().delay(connection_, small_status, data);
