@@ -181,7 +181,6 @@ TEST_F(Transfers, AtomicsGiveTheOldValue) {
   server.memory[0] = 40;
   const DAT_RETURN status = dat_ib_post_fetch_and_add(client.ep, 2, &old, cookie(1), &word, 0);
   EXPECT_EQ(advertises(DAT_IB_ATTR_FETCH_AND_ADD), !is_netdirect());
-  EXPECT_DAT(dat_extension_op(client.ep, DAT_IB_UD_SEND_OP), DAT_NOT_IMPLEMENTED);
   if (is_netdirect()) {
     EXPECT_DAT(status, DAT_MODEL_NOT_SUPPORTED);
     GTEST_SKIP() << "NetworkDirect has no atomics";
@@ -192,6 +191,13 @@ TEST_F(Transfers, AtomicsGiveTheOldValue) {
   EXPECT_EQ(next_extended(client.requests).type, DAT_IB_CMP_AND_SWAP);
   EXPECT_EQ(client.memory[0], 42);
   EXPECT_EQ(server.memory[0], 7);
+}
+
+TEST_F(Transfers, DatagramsAndCountersAreNeitherAdvertisedNorDone) {
+  EXPECT_FALSE(advertises(DAT_IB_ATTR_UD) || advertises(DAT_IB_ATTR_COUNTERS));
+  EXPECT_DAT(dat_ib_post_send_ud(client.ep, 0, nullptr, nullptr, cookie(0), 0),
+             DAT_NOT_IMPLEMENTED);
+  EXPECT_DAT(dat_ib_print_counters(client.ep, DCNT_EP_ALL_COUNTERS, 0), DAT_NOT_IMPLEMENTED);
 }
 
 using SharedQueues = Pair;

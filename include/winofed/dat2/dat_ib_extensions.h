@@ -1,6 +1,6 @@
 /*
  * Atomics and immediate data. The provider's attributes name those that the adapter has. The
- * extensions for datagrams, counters and collectives give DAT_NOT_IMPLEMENTED.
+ * extensions for datagrams and counters give DAT_NOT_IMPLEMENTED.
  */
 #ifndef ANYVERBS_DAT2_IB_EXTENSIONS_H
 #define ANYVERBS_DAT2_IB_EXTENSIONS_H
@@ -100,5 +100,16 @@ typedef struct dat_ib_extension_event_data {
   dat_extension_op(ep, DAT_IB_UD_SEND_OP, (DAT_COUNT)(count), (DAT_LMR_TRIPLET*)(segments), \
                    (DAT_IB_ADDR_HANDLE*)(address), cookie, (int)(flags))
 #define dat_ib_post_recv_ud dat_ep_post_recv
+
+/* So that a program compiles which prints counters if the provider has any. */
+enum { DCNT_IA_ALL_COUNTERS = 85, DCNT_EP_ALL_COUNTERS = 24, DCNT_EVD_ALL_COUNTERS = 10 };
+#define dat_ib_query_counters(handle, counter, values, reset)                               \
+  dat_extension_op(handle, DAT_IB_QUERY_COUNTERS_OP, (int)(counter), (DAT_UINT64*)(values), \
+                   (int)(reset))
+#define dat_ib_print_counters(handle, counter, reset) \
+  dat_extension_op(handle, DAT_IB_PRINT_COUNTERS_OP, (int)(counter), (int)(reset))
+#define dat_query_counters dat_ib_query_counters
+#define dat_print_counters dat_ib_print_counters
+#define DAT_ATTR_COUNTERS DAT_IB_ATTR_COUNTERS
 
 #endif
