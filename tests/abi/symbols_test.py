@@ -50,9 +50,10 @@ class Symbols(unittest.TestCase):
 
     def test_exports_are_the_headers_and_rdma_cores(self) -> None:
         extensions = [path for path in HEADERS if path.parent.name == "anyverbs"]
-        # That one is librdmacm's.
+        # That header is librdmacm's, as are the calls named anyverbs_cm_*.
         headers = "".join(path.read_text() for path in extensions if path.name != "sockets.h")
-        declared = {*Declarations(INCLUDE).exported, *re.findall(r"(anyverbs_\w+)\(", headers)}
+        own = re.findall(r"(anyverbs_(?!cm_)\w+)\(", headers)
+        declared = {*Declarations(INCLUDE).exported, *own}
         undeclared = {symbol.split("@")[0] for symbol in self.theirs if "@@IBVERBS_1." in symbol}
         names = {symbol.split("@")[0] for symbol in self.ours}
         private = {

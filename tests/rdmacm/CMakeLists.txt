@@ -14,7 +14,8 @@ if(NOT WIN32)
 endif()
 
 add_executable(anyverbs-rdmacm-tests
-  main.cpp connections_test.cpp ids_test.cpp system_${ANYVERBS_OS}.cpp ../conformance/skip_list.cpp)
+  main.cpp connections_test.cpp ids_test.cpp messages_test.cpp system_${ANYVERBS_OS}.cpp
+  ../conformance/skip_list.cpp)
 target_link_libraries(anyverbs-rdmacm-tests PRIVATE anyverbs_test_verbs rdmacm ${CMAKE_DL_LIBS})
 if(NOT WIN32)
   target_sources(anyverbs-rdmacm-tests PRIVATE ../soft/child_posix.cpp)

@@ -112,8 +112,9 @@ def test_every_symbol_has_its_version() -> None:
 
 def test_exports_are_what_the_headers_declare() -> None:
     ours = {symbol for symbol in exports(LIBRARY) if symbol.endswith("@@ANYVERBS_1.0")}
-    extensions = Path(OURS, "anyverbs/sockets.h").read_text()
-    assert {name.split("@@")[0] for name in ours} == set(re.findall(r"(\w+)\(\w", extensions))
+    extensions = re.findall(r"(\w+)\(\w", Path(OURS, "anyverbs/sockets.h").read_text())
+    extensions += re.findall(r"(anyverbs_cm_\w+)\(", Path(OURS, "anyverbs/soft.h").read_text())
+    assert {name.split("@@")[0] for name in ours} == set(extensions)
     assert {name.split("@@")[0] for name in exports(LIBRARY) - ours} == set(read(OURS).exported)
 
 

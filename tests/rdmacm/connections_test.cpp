@@ -2,7 +2,7 @@
 #include <future>
 #include <thread>
 
-#include "fixture.h"
+#include "ends.h"
 
 namespace anyverbs::test::cm {
 namespace {
@@ -34,36 +34,6 @@ void expect_message_passes(rdma_cm_id* from, rdma_cm_id* to) {
   EXPECT_EQ(next_completion(from->qp->send_cq).status, IBV_WC_SUCCESS);
   EXPECT_EQ(received.from(), "hello");
 }
-
-// A listener, and a client that is ready to connect to it.
-template <rdma_port_space kSpace>
-class Ends : public testing::Test {
- protected:
-  Seen request(rdma_conn_param* parameters = nullptr) {
-    must(rdma_connect(client, parameters));
-    Seen seen = passive.expect(RDMA_CM_EVENT_CONNECT_REQUEST);
-    server = Id{seen.id};
-    return seen;
-  }
-  // Returns the client's event.
-  Seen accept(rdma_conn_param* parameters = nullptr) {
-    if (server->qp == nullptr) server.create_qp();
-    must(rdma_accept(server, parameters));
-    Seen seen = active.expect(RDMA_CM_EVENT_ESTABLISHED);
-    if (kSpace == RDMA_PS_TCP) passive.expect(RDMA_CM_EVENT_ESTABLISHED);
-    return seen;
-  }
-  void establish() {
-    request();
-    accept();
-  }
-
-  Channel passive;
-  Channel active;
-  Id listener = passive.listener(here(), kSpace);
-  Id client = active.client_of(listener.local(), kSpace);
-  Id server;
-};
 
 using Connection = Ends<RDMA_PS_TCP>;
 
