@@ -32,6 +32,12 @@ Result<os::LocalSocket> listen_on(const std::string& name) {
   return os::LocalSocket::listen(std::string{kServicePrefix} + name);
 }
 
+std::string name_for(const Claim& claim, bool shared) {
+  std::string name = name_of_claim(claim.service_id, claim.binding);
+  if (shared) name.append("/").append(std::to_string(os::random_bits() >> 16));
+  return name;
+}
+
 }  // namespace
 
 Claim::~Claim() {
@@ -68,23 +74,26 @@ Status PortSpace::try_name(Claim& claim, const std::string& name, bool shared) {
     return socket.error().code == Errc::kAddressInUse ? check_clash(name, name) : socket.error();
   }
   if (!check(claim, name)) return Error{Errc::kWouldBlock, "another process wants the port too"};
+  return keep_name(claim, name, std::move(*socket), shared);
+}
 
+Status PortSpace::keep_name(Claim& claim, const std::string& name, os::LocalSocket socket,
+                            bool shared) {
   std::string kept = name;
   claims_[name] = &claim;
-  if (const Status watched = poller_.watch(socket->handle(), claim); !watched) {
+  if (const Status watched = poller_.watch(socket.handle(), claim); !watched) {
     claims_.erase(name);
     return watched;
   }
   drop_name(claim);
   claim.name_ = std::move(kept);
-  claim.socket_ = std::move(*socket);
+  claim.socket_ = std::move(socket);
   claim.shared_ = shared;
   return {};
 }
 
 Status PortSpace::take_name(Claim& claim, bool shared) {
-  std::string name = name_of_claim(claim.service_id, claim.binding);
-  if (shared) name.append("/").append(std::to_string(os::random_bits() >> 16));
+  const std::string name = name_for(claim, shared);
   for (int tries = 0; tries < kTries; ++tries) {
     if (const Status apart = check(claim, name); !apart) return apart;
     const Status taken = try_name(claim, name, shared);
@@ -107,17 +116,37 @@ Result<std::unique_ptr<Claim>> PortSpace::claim(std::uint64_t service_id,
   return claim;
 }
 
+bool PortSpace::is_unused(std::uint64_t id, const Names& taken) const {
+  const std::uint64_t run = id - id % kRunLength;
+  return !has_prefix(taken, name_of_id(id)) && !taken.contains(name_of_run(run)) &&
+         !runs_.contains(run);
+}
+
+// Listing the names is most of what a claim costs, and a random id is nearly always unused. So this
+// takes the name first, and looks only once.
+std::unique_ptr<Claim> PortSpace::claim_if_unused(std::uint64_t id, const table::Binding& binding) {
+  auto claim = std::make_unique<Claim>(*this, id, binding);
+  const std::string name = name_for(*claim, binding.reuse);
+  Result<os::LocalSocket> socket = listen_on(name);
+  if (!socket) return nullptr;
+  Names others = names("");
+  others.erase(name);
+  if (!is_unused(id, others) || !keep_name(*claim, name, std::move(*socket), binding.reuse)) {
+    return nullptr;
+  }
+  return claim;
+}
+
 Result<std::unique_ptr<Claim>> PortSpace::claim_any(table::ServiceRange range,
                                                     const table::Binding& binding) {
-  const Names taken = names("");
+  if (range.count == 0) return kNoneFree;
   const std::uint64_t start = os::random_bits() >> 32;
+  if (auto claim = claim_if_unused(range.first + start % range.count, binding)) return claim;
+
+  const Names taken = names("");
   for (std::uint64_t step = 0; step < range.count; ++step) {
     const std::uint64_t id = range.first + (start + step) % range.count;
-    const std::uint64_t run = id - id % kRunLength;
-    if (has_prefix(taken, name_of_id(id)) || taken.contains(name_of_run(run)) ||
-        runs_.contains(run)) {
-      continue;
-    }
+    if (!is_unused(id, taken)) continue;
     Result<std::unique_ptr<Claim>> claimed = claim(id, binding);
     if (!is_clash(claimed.error())) return claimed;
   }

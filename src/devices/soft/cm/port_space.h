@@ -75,6 +75,9 @@ class PortSpace {
   Status check(const Claim& claim, const std::string& name) const;
   Status take_name(Claim& claim, bool shared);
   Status try_name(Claim& claim, const std::string& name, bool shared);
+  Status keep_name(Claim& claim, const std::string& name, os::LocalSocket socket, bool shared);
+  bool is_unused(std::uint64_t id, const Names& taken) const;
+  std::unique_ptr<Claim> claim_if_unused(std::uint64_t id, const table::Binding& binding);
   void drop_name(Claim& claim);
   std::unique_ptr<Claim> lend(std::uint64_t first, Run& run, table::ServiceRange range);
   void give_back(std::uint64_t service_id);
