@@ -48,33 +48,34 @@ std::optional<ibv_gid_entry> source_toward(ibv_context& context, const Address& 
 
 std::vector<Device::Entry> Device::list() {
   std::vector<Entry> entries;
-  const Owned<ibv_device*[]> devices{ibv_get_device_list(nullptr)};
-  for (std::size_t at = 0; devices && devices[at] != nullptr; ++at) {
-    entries.push_back({devices[at]->name, ibv_get_device_guid(devices[at])});
+  const std::shared_ptr devices = Owned<ibv_device* []> { ibv_get_device_list(nullptr) };
+  for (ibv_device** each = devices.get(); each != nullptr && *each != nullptr; ++each) {
+    entries.push_back({(*each)->name, ibv_get_device_guid(*each), {devices, *each}});
   }
   return entries;
 }
 
 std::shared_ptr<Device> Device::open(std::uint64_t guid) {
-  const Owned<ibv_device*[]> devices{ibv_get_device_list(nullptr)};
-  ibv_device* const found =
-      find_in(devices, [&](ibv_device& each) { return ibv_get_device_guid(&each) == guid; });
-  if (found == nullptr) return nullptr;
+  const std::vector<Entry> entries = list();
+  const auto found = std::ranges::find(entries, guid, &Entry::guid);
+  return found != entries.end() ? open(*found) : nullptr;
+}
+
+std::shared_ptr<Device> Device::open(const Entry& entry) {
   auto device = std::make_shared<Device>();
-  device->context_.reset(ibv_open_device(found));
+  device->context_.reset(ibv_open_device(entry.listed.get()));
   if (!device->context_ || ibv_query_device(device->context_.get(), &device->limits_) != 0) {
     return nullptr;
   }
-  const Owned<ibv_device*[]> soft{anyverbs_get_soft_device_list(nullptr)};
-  device->is_soft_ = find_in(soft, [&](const ibv_device& each) {
-                       return std::strcmp(each.name, found->name) == 0;
-                     }) != nullptr;
+  const Owned<ibv_device* []> soft { anyverbs_get_soft_device_list(nullptr) };
+  device->is_soft_ =
+      find_in(soft, [&](const ibv_device& each) { return each.name == entry.name; }) != nullptr;
   return device;
 }
 
 std::shared_ptr<Device> Device::open(const Address& address) {
   for (const Entry& entry : list()) {
-    std::shared_ptr<Device> device = open(entry.guid);
+    std::shared_ptr<Device> device = open(entry);
     if (device && address.is_among(addresses_of(device->context()))) return device;
   }
   return nullptr;

@@ -38,11 +38,13 @@ class Device final : EventTarget {
   struct Entry {
     std::string name;
     std::uint64_t guid;  // In network order, as all GUIDs here.
+    std::shared_ptr<ibv_device> listed;
   };
 
   // In the order of ibv_get_device_list.
   static std::vector<Entry> list();
   // Null if there is none.
+  static std::shared_ptr<Device> open(const Entry& entry);
   static std::shared_ptr<Device> open(std::uint64_t guid);
   static std::shared_ptr<Device> open(const Address& address);
 

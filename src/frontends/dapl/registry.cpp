@@ -140,7 +140,7 @@ DAT_RETURN open_by_name(std::string_view name, Opened& opened) {
   if (const std::optional<Address> address = parse_address(std::string{entry->device()})) {
     opened = {Device::open(*address), *address};
   } else if (const Device::Entry* const found = find_device(*entry, devices)) {
-    opened.device = Device::open(found->guid);
+    opened.device = Device::open(*found);
     if (opened.device) opened.address = opened.device->address();
   }
   if (opened.device) return DAT_SUCCESS;
