@@ -75,6 +75,30 @@ TEST_F(Events, AThresholdHoldsAWaitBack) {
   EXPECT_EQ(server.next_message(), "three");
 }
 
+TEST_F(Events, ASolicitedMessageEndsAWaitForOne) {
+  DAT_EP_ATTR shape = describe_endpoint(server.ep).ep_attr;
+  shape.recv_completion_flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+  server.ep = server.new_endpoint(&shape);
+  connect();
+  for (const std::size_t offset : {0, 64}) EXPECT_DONE(server.receive(offset));
+  auto waiting = start_waiting(server.receives);
+  EXPECT_DONE(client.send("quiet"));
+  EXPECT_DONE(client.send("loud", DAT_COMPLETION_SOLICITED_WAIT_FLAG));
+  EXPECT_EQ(waiting.wait_for(std::chrono::microseconds{kPatience / 2}), std::future_status::ready);
+  EXPECT_DONE(waiting.get());
+  EXPECT_EQ(server.next_message(), "loud");
+}
+
+TEST_F(Events, AnOverflowIsReported) {
+  server.receives = server.new_dispatcher(DAT_EVD_DTO_FLAG, 1);
+  server.ep = server.new_endpoint();
+  connect();
+  for (int count = 0; count < 60; ++count) EXPECT_DONE(server.receive(0));
+  for (int count = 0; count < 60; ++count) client.send("flood");
+  const DAT_EVENT overflow = next(server.errors, DAT_ASYNC_ERROR_EVD_OVERFLOW);
+  EXPECT_EQ(overflow.event_data.asynch_error_event_data.dat_handle, server.receives);
+}
+
 TEST_F(Events, SoftwareEventsKeepTheirOrderAndFillTheQueue) {
   const DAT_EVD_HANDLE evd = server.new_dispatcher(DAT_EVD_SOFTWARE_FLAG, 2);
   std::array<char, 3> marks{};
