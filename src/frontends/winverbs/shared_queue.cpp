@@ -33,7 +33,10 @@ HRESULT SharedQueue::Query(SIZE_T* depth, SIZE_T* most_segments, SIZE_T* limit) 
 HRESULT SharedQueue::Modify(SIZE_T depth, SIZE_T limit) {
   if (limit > depth) return bad_limit();
   return controlled([&] {
-    if (depth != shape_.max_wr) {
+    if (depth > shape_.max_wr) {
+      if ((device().limits().device_cap_flags & IBV_DEVICE_SRQ_RESIZE) == 0) {
+        return refuse(WV_NOT_SUPPORTED, "this device's shared receive queues cannot grow");
+      }
       ibv_srq_attr resized{.max_wr = saturate<std::uint32_t>(depth)};
       if (const int error = ibv_modify_srq(verbs(), &resized, IBV_SRQ_MAX_WR)) {
         return status_of(error);
