@@ -109,7 +109,7 @@ TEST_F(Objects, RegionsCheckTheirArguments) {
   };
   void* const start = client.memory.data();
   EXPECT_DAT(create({}, nullptr, 1, {}), DAT_INVALID_PARAMETER);
-  EXPECT_DAT(create({}, start, 0, {}), DAT_INVALID_PARAMETER);
+  EXPECT_DAT(create({}, start, 0, {}), DAT_LENGTH_ERROR);
   EXPECT_DAT(create({}, start, 1, DAT_VA_TYPE_ZB), DAT_MODEL_NOT_SUPPORTED);
   EXPECT_DAT(create(DAT_MEM_TYPE_SHARED_VIRTUAL, start, 1, {}), DAT_MODEL_NOT_SUPPORTED);
   DAT_LMR_TRIPLET range = client.local(1, client.memory.size() - 1);

@@ -171,8 +171,10 @@ DAT_RETURN dat_lmr_create(DAT_IA_HANDLE ia, DAT_MEM_TYPE type, DAT_REGION_DESCRI
       return unsupported("a region is of virtual memory, or is like another");
     }
     if (va_type != DAT_VA_TYPE_VA) return unsupported("addresses cannot be zero-based");
+    if (length == 0) {
+      return anyverbs::frontend::refuse(failure(DAT_LENGTH_ERROR), "the length is zero");
+    }
     if (start == nullptr) return bad_argument(3, "the memory is null");
-    if (length == 0) return bad_argument(4, "the length is zero");
     if ((privileges & ~kKnownPrivileges) != 0) return bad_argument(6, "a privilege is unknown");
     if (lmr == nullptr) return bad_argument(8, "there is nowhere to put the handle");
 
