@@ -193,6 +193,11 @@ int main(int count, char** arguments) {
     }
   }
   say("SEND, WRITE and READ verified");
+#ifdef _WIN32
   CHECK(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG));
   return 0;
+#else
+  /* Debian's DAPL can crash if it is torn down straight after a disconnection. */
+  _Exit(0);
+#endif
 }
