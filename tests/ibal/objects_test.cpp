@@ -10,7 +10,7 @@ namespace {
 using Objects = Ibal;
 
 TEST_F(Objects, HaveWinOfedsSizes) {
-  EXPECT_EQ(sizeof(ib_send_wr_t), 80U);
+  EXPECT_EQ(sizeof(ib_send_wr_t), 88U);
   EXPECT_EQ(sizeof(ib_wc_t), 56U);
   EXPECT_EQ(sizeof(ib_path_rec_t), 64U);
   EXPECT_EQ(alignof(ib_path_rec_t), 8U);
