@@ -27,6 +27,16 @@ TEST_F(WinVerbs, EachSideLearnsWhatTheOtherOffered) {
   expect_delivery();
 }
 
+TEST_F(WinVerbs, ABindNamesItsDeviceUnlessItIsToTheWildcard) {
+  ASSERT_OK(client.endpoint->BindAddress(&loopback.Sa));
+  const WV_DEVICE_ADDRESS bound = attributes_of(*client.endpoint).Device;
+  EXPECT_EQ(bound.DeviceGuid, place.DeviceGuid);
+  EXPECT_EQ(bound.PortNumber, 1);
+  WV_SOCKADDR wildcard = address_of("0.0.0.0");
+  ASSERT_OK(server.endpoint->BindAddress(&wildcard.Sa));
+  EXPECT_EQ(attributes_of(*server.endpoint).Device.DeviceGuid, 0U);
+}
+
 // With a card and a soft device on one address, the bind picks the card.
 TEST_F(WinVerbs, ABoundEndpointTakesAQueuePairOfTheLastDevice) {
   std::array<NET64, 8> guids{};

@@ -70,7 +70,16 @@ HRESULT Endpoint::open(bool soft_only, const std::optional<Address>& local) {
 HRESULT Endpoint::bind(const SOCKADDR* address) {
   const std::optional<Address> local = address_at(address);
   if (!local) return bad_address();
-  return connection_ || !is_unused() ? wrong_state() : open(false, local);
+  if (connection_ || !is_unused()) return wrong_state();
+  const HRESULT status = open(false, local);
+  if (status != WV_SUCCESS || local->is_wildcard() || connection_->device_guid() != 0)
+    return status;
+  if (const std::shared_ptr<frontend::Device> device = frontend::Device::open(*local)) {
+    loopback_device_ = device->guid();
+    return WV_SUCCESS;
+  }
+  connection_.reset();
+  return refuse(WV_INVALID_ADDRESS, "no device has this address");
 }
 
 HRESULT Endpoint::listen(SIZE_T backlog) {
@@ -127,6 +136,7 @@ void Endpoint::cancel_hand_overs() {
 }
 
 void Endpoint::drop_connections() {
+  loopback_device_ = 0;
   requests_.clear();
   connection_.reset();
 }

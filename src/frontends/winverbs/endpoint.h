@@ -51,7 +51,10 @@ class Endpoint {
     if (!connection_) return;
     attributes.LocalAddress = plain(connection_->local());
     attributes.PeerAddress = plain(connection_->remote());
-    if (const NET64 guid = connection_->device_guid()) attributes.Device = place_on(guid);
+    const NET64 present = connection_->device_guid();
+    if (const NET64 guid = present != 0 ? present : loopback_device_) {
+      attributes.Device = place_on(guid);
+    }
     attributes.Param.DataLength = their_bytes_;
     std::ranges::copy(their_data_, attributes.Param.Data);
   }
@@ -72,6 +75,8 @@ class Endpoint {
 
   OverlappedFile& own_file_;
   rdma_port_space space_;
+  // rdmacm picks no device for a loopback address until it connects, but programs ask at once.
+  NET64 loopback_device_ = 0;
   std::array<UINT8, kDataBytes> their_data_{};
   std::size_t their_bytes_ = 0;
 
