@@ -1,7 +1,9 @@
-# Debian has Google Benchmark for Linux only, and times under Wine would mean nothing.
+# Debian has Google Benchmark for Linux only, and under Wine a time means something only as a ratio.
 if(WIN32)
   add_executable(netdirect-instructions netdirect_instructions.cpp)
   target_link_libraries(netdirect-instructions PRIVATE ibverbs)
+  add_executable(interface-costs interface_costs.cpp)
+  target_link_libraries(interface-costs PRIVATE interface_links)
   return()
 endif()
 

@@ -12,46 +12,13 @@
 #include <cstring>
 #include <utility>
 
+#include "common/single_step.h"
+
 namespace {
 
-constexpr DWORD kTrapFlag = 0x100;
 constexpr int kBudget = 100;
 
-// The provider runs at full speed, and returns to a breakpoint.
-extern "C" void provider_has_returned();
-asm(".text\n.globl provider_has_returned\nprovider_has_returned: ud2");
-
-struct Trace {
-  HMODULE program = GetModuleHandleW(nullptr);
-  HMODULE verbs = GetModuleHandleW(L"libibverbs.dll");
-  DWORD64 return_address = 0;
-  int instructions = 0;
-  int calls = 0;  // Out of libibverbs.
-};
-Trace trace;
 bool over_budget = false;
-
-LONG WINAPI on_step(EXCEPTION_POINTERS* exception) {
-  CONTEXT& cpu = *exception->ContextRecord;
-  const auto breakpoint = reinterpret_cast<DWORD64>(provider_has_returned);
-  if (cpu.Rip == breakpoint) {
-    cpu.Rip = trace.return_address;
-  } else if (exception->ExceptionRecord->ExceptionCode != EXCEPTION_SINGLE_STEP) {
-    return EXCEPTION_CONTINUE_SEARCH;
-  }
-  void* module = nullptr;
-  RtlPcToFileHeader(reinterpret_cast<void*>(cpu.Rip), &module);
-  if (module == trace.verbs) {
-    ++trace.instructions;
-  } else if (module != trace.program) {
-    ++trace.calls;
-    trace.return_address = std::exchange(*reinterpret_cast<DWORD64*>(cpu.Rsp), breakpoint);
-  }
-  const bool goes_on =
-      module == trace.verbs || (module == trace.program && trace.instructions == 0);
-  cpu.EFlags = goes_on ? cpu.EFlags | kTrapFlag : cpu.EFlags & ~kTrapFlag;
-  return EXCEPTION_CONTINUE_EXECUTION;
-}
 
 void require(bool holds, const char* what) {
   if (holds) return;
@@ -60,10 +27,8 @@ void require(bool holds, const char* what) {
 }
 
 void measure(const char* name, int expected, auto call) {
-  trace.instructions = trace.calls = 0;
-  asm volatile("pushfq; orq $0x100, (%%rsp); popfq" ::: "memory", "cc");
-  const int result = call();
-  asm volatile("" ::: "memory");
+  int result = 0;
+  const auto trace = anyverbs::bench::count_steps("libibverbs.dll", [&] { result = call(); });
   require(result == expected, name);
   std::printf("%-32s %12d %15d\n", name, trace.instructions, trace.calls);
   require(trace.instructions != 0, "single-stepping");
@@ -137,7 +102,6 @@ int main() {
   while (poll(1)() == 0) Sleep(1);
   require(completions[0].status == IBV_WC_SUCCESS, "connecting");
 
-  AddVectoredExceptionHandler(1, on_step);
   std::printf("%-32s %12s %15s\n", "call", "instructions", "provider calls");
   measure("ibv_poll_cq, empty", 0, poll(1));
   measure("ibv_post_recv", 0, post_receive);

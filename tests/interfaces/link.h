@@ -58,6 +58,7 @@ class Link {
 
 // On the first device that has the address.
 std::unique_ptr<Link> verbs_link(in_addr local);
+std::unique_ptr<Link> nd_link(in_addr local);
 std::unique_ptr<Link> dapl_link(in_addr local);
 std::unique_ptr<Link> winverbs_link(in_addr local);
 std::unique_ptr<Link> ibal_link(in_addr local);
