@@ -125,6 +125,22 @@ TEST_F(WinVerbs, ADevicesNotifyEndsWhenCancelledOrReleased) {
   EXPECT_EQ(first.result(), WV_CANCELLED);
 }
 
+TEST_F(WinVerbs, TheRemovalOfACardEndsTheDevicesNotify) {
+  HMODULE card = GetModuleHandleW(L"anyverbs-test-card.dll");
+  if (card == nullptr) GTEST_SKIP() << "only the test card can be removed";
+  const auto call = [&](const char* name) {
+    reinterpret_cast<void (*)()>(GetProcAddress(card, name))();
+  };
+  DWORD events = 0;
+  ASSERT_PENDS(device->Notify(1, &first, &events));
+  call("card_remove_adapter");
+  EXPECT_OK(first.result());
+  EXPECT_EQ(events, DWORD{WV_EVENT_ERROR});
+  EXPECT_EQ(domain->RegisterMemory(&events, sizeof events, 0, nullptr, &client.keys),
+            WV_DEVICE_REMOVED);
+  call("card_restore_adapter");
+}
+
 TEST_F(WinVerbs, ASharedQueueFeedsItsPairsAndTellsWhenItRunsLow) {
   Held<IWVSharedReceiveQueue> shared;
   const HRESULT status = domain->CreateSharedReceiveQueue(8, 1, 1, into(shared));

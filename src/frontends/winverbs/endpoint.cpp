@@ -64,7 +64,7 @@ HRESULT Endpoint::open(bool soft_only, const std::optional<Address>& local) {
   connection_.reset();  // It may have the port.
   if (local) error = made->bind(*local);
   if (error == 0) adopt(std::move(made));
-  return status_of(error);
+  return error == ENODEV ? WV_INVALID_ADDRESS : status_of(error);
 }
 
 HRESULT Endpoint::bind(const SOCKADDR* address) {

@@ -18,8 +18,8 @@ HRESULT status_of_failure(int error) {
     case EOVERFLOW: return WV_BUFFER_OVERFLOW;
     case EADDRINUSE: return WV_ADDRESS_ALREADY_EXISTS;
     case EADDRNOTAVAIL:
-    case EAFNOSUPPORT:
-    case ENODEV: return WV_INVALID_ADDRESS;
+    case EAFNOSUPPORT: return WV_INVALID_ADDRESS;
+    case ENODEV: return WV_DEVICE_REMOVED;
     case ENETUNREACH:
     case EHOSTUNREACH: return WV_HOST_UNREACHABLE;
     case ENOTCONN: return WV_CONNECTION_INVALID;
