@@ -87,6 +87,42 @@ TEST_F(Connections, TellIdsApartWhoseLowBitsAreZero) {
   EXPECT_TRUE(other.is_empty());
 }
 
+// One of the runs has both kinds of device.
+TEST_F(Connections, AListenerHearsEveryAdapter) {
+  Listener& listener = listen(listening());
+  ib_net64_t guid = 0;
+  std::uint32_t index = 0;
+  for (; ib_get_guid(al, index, IB_PNP_CA, 0, &guid) == IB_SUCCESS; ++index) {
+    ASSERT_OK(ib_open_ca(al, guid, nullptr, nullptr, &ca));
+    ASSERT_OK(ib_alloc_pd(ca, IB_PDT_NORMAL, nullptr, &pd));
+    ib_net64_t port_guid = 0;
+    ASSERT_OK(ib_get_guid(al, index, IB_PNP_PORT, 0, &port_guid));
+    if (port_guid != port().port_guid) continue;  // It is not on loopback.
+    End& client = make_end();
+    const ib_cm_req_t request = request_from(client);
+    ASSERT_OK(ib_cm_req(&request));
+    const ib_cm_rep_t reply = reply_from(make_end());
+    ASSERT_OK(ib_cm_rep(listener.expect("REQ").handle, &reply));
+    client.expect("REP");
+  }
+  EXPECT_GE(index, 1U);
+}
+
+TEST_F(Connections, BothEndsMayDisconnectAtOnce) {
+  End& client = make_end();
+  End& server = make_end();
+  connect(client, server);
+  const ib_cm_dreq_t first = farewell_from(client);
+  ASSERT_OK(ib_cm_dreq(&first));
+  const ib_cm_dreq_t second = farewell_from(server);
+  if (ib_cm_dreq(&second) == IB_INVALID_STATE) {
+    ASSERT_OK(ib_cm_drep(server.expect("DREQ").handle, &kPlainDrep));
+  } else {
+    server.expect("DREP");
+  }
+  client.expect("DREP");
+}
+
 TEST_F(Connections, CanBeDelayed) {
   End& client = make_end();
   End& server = make_end();

@@ -164,6 +164,28 @@ TEST_F(Callbacks, ADestroyCallbackIsTheLast) {
   EXPECT_TRUE(other.notifications.is_empty());
 }
 
+TEST_F(Callbacks, AQueryThatWaitsItsTurnCanBeCancelled) {
+  enter_callback();
+  Inbox<ib_api_status_t> result;
+  const ib_lid_pair_t lids{port().lid, port().lid};
+  const ib_query_req_t request{
+      IB_QUERY_PATH_REC_BY_LIDS,
+      &lids,
+      port().port_guid,
+      0,
+      0,
+      0,
+      &result,
+      [](ib_query_rec_t* record) {
+        context_as<Inbox<ib_api_status_t>>(record->query_context).put(record->status);
+      }};
+  ib_query_handle_t query = nullptr;
+  EXPECT_OK(ib_query(al, &request, &query));
+  ib_cancel_query(al, query);
+  leave.put(true);
+  EXPECT_EQ(result.take(), IB_CANCELED);
+}
+
 TEST_F(Callbacks, OneMayDestroyItsOwnObject) {
   Inbox<ib_api_status_t> result;
   const ib_pnp_req_t wanted{IB_PNP_CA, &result, [](ib_pnp_rec_t* record) {

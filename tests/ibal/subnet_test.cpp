@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "fixture.h"
 
 namespace ibal_tests {
@@ -62,7 +64,9 @@ struct Watcher {
     auto& self = context_as<Watcher>(record->pnp_context);
     if (record->pnp_event != IB_PNP_REG_COMPLETE) {
       if (record->ca_guid != self.ca_guid) return IB_SUCCESS;
-      EXPECT_EQ(reinterpret_cast<ib_pnp_ca_rec_t*>(record)->p_ca_attr->ca_guid, self.ca_guid);
+      const ib_ca_attr_t* const adapter = reinterpret_cast<ib_pnp_ca_rec_t*>(record)->p_ca_attr;
+      const bool is_removal = (record->pnp_event & IB_PNP_EVENT_REMOVE) != 0;
+      EXPECT_TRUE(is_removal ? adapter == nullptr : adapter->ca_guid == self.ca_guid);
       EXPECT_EQ(record->context, (record->pnp_event & IB_PNP_EVENT_ADD) != 0 ? nullptr : &self);
       record->context = &self;
     }
@@ -99,6 +103,30 @@ TEST_F(Subnet, WhatIsDeclinedIsNotMentionedAgain) {
     EXPECT_TRUE(watcher.events.is_empty());
     EXPECT_OK(ib_dereg_pnp(pnp, ib_sync_destroy));
   }
+}
+
+TEST_F(Subnet, ARemovalIsAnnounced) {
+  const HMODULE card = GetModuleHandleA("anyverbs-test-card.dll");
+  if (card == nullptr) GTEST_SKIP() << "only the test card can be removed";
+  const auto tell_card = [&](const char* name) {
+    std::bit_cast<void (*)()>(GetProcAddress(card, name))();
+  };
+  End& end = make_end();
+  connect(end, make_end());  // A removal shows in the calls that are pending.
+  ib_ca_handle_t watched = nullptr;
+  ASSERT_OK(ib_open_ca(al, adapter->ca_guid, on_event, &end, &watched));
+  ASSERT_OK(ib_alloc_pd(watched, IB_PDT_NORMAL, nullptr, &pd));
+  Watcher watcher{adapter->ca_guid};
+  const ib_pnp_req_t wanted{IB_PNP_CA | IB_PNP_FLAG_REG_SYNC, &watcher, Watcher::on_event};
+  ib_pnp_handle_t pnp = nullptr;
+  ASSERT_OK(ib_reg_pnp(al, &wanted, &pnp));
+  watcher.events.take();
+  tell_card("card_remove_adapter");
+  EXPECT_EQ(watcher.events.take(), unsigned{IB_PNP_CA_REMOVE});
+  while (end.events.take().code != IB_AE_LOCAL_FATAL) {
+  }
+  EXPECT_OK(ib_close_al(std::exchange(al, nullptr)));
+  tell_card("card_restore_adapter");
 }
 
 TEST(Records, FieldsShareWordsAsOnTheWire) {

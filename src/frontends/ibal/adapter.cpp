@@ -105,14 +105,14 @@ Status guid_by_gid(ib_al_handle_t al, const ib_gid_t* gid, ib_net64_t* guid,
 std::vector<std::shared_ptr<Device>> open_devices() {
   std::vector<std::shared_ptr<Device>> devices;
   for (const Device::Entry& entry : Device::list()) {
-    if (auto device = Device::open(entry.guid)) devices.push_back(std::move(device));
+    if (auto device = Device::open(entry)) devices.push_back(std::move(device));
   }
   return devices;
 }
 
 std::shared_ptr<Device> find_device(const std::function<bool(const Device&)>& wanted) {
   for (const Device::Entry& entry : Device::list()) {
-    if (auto device = Device::open(entry.guid); device && wanted(*device)) return device;
+    if (auto device = Device::open(entry); device && wanted(*device)) return device;
   }
   return nullptr;
 }

@@ -239,6 +239,8 @@ Status Conversation::delay(const ib_cm_mra_t& wanted) {
 }
 
 Status Conversation::disconnect(const ib_cm_dreq_t& wanted, Activity::Token concluded) {
+  // No mistake of the program's: the peer was first, and the callback is on its way.
+  if (connection_->state() == State::kPeerLeft) return IB_INVALID_STATE;
   if (const Status status = expect(State::kConnected)) return status;
   Bytes data;
   if (const Status status =

@@ -34,6 +34,7 @@ class Registration final : public Object {
     bool is_active = false;
     bool is_followed = true;
     void* context = nullptr;
+    Owned<ibv_pd> domain;  // Netdirect reports a removal only to a device that is in use.
   };
   struct Event {
     Subject* subject = nullptr;
@@ -46,7 +47,10 @@ class Registration final : public Object {
   void tell_of(const Event& event);
   void close() override {
     events_.clear();
-    for (Subject& subject : subjects_) subject.device.reset();
+    for (Subject& subject : subjects_) {
+      subject.domain.reset();
+      subject.device.reset();
+    }
   }
 
   ib_pnp_class_t class_;
@@ -65,6 +69,7 @@ bool Registration::survey(bool tells_of_completion) {
         device, device->guid(), is_port ? device->port_guid() : device->guid(), device->lid()});
     if (!device->on_event([this, &subject](ibv_event_type type) { on_change(subject, type); }))
       return false;
+    subject.domain.reset(ibv_alloc_pd(&device->context()));
     subject.is_active = device->port().state == IBV_PORT_ACTIVE;
     note(subject, IB_PNP_EVENT_ADD);
     if (!is_port) continue;
