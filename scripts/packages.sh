@@ -2,10 +2,11 @@
 # The Debian packages that the other scripts need, and how they are installed. Sourced.
 
 build_packages=(cmake g++ libcli11-dev libfmt-dev ninja-build nlohmann-json3-dev)
-test_build_packages=(libbenchmark-dev libdeflate-dev libgmock-dev libgtest-dev libibverbs-dev
-    librapidcheck-dev librdmacm-dev valgrind)
-program_packages=(fio ibverbs-providers ibverbs-utils iperf3 libfabric-bin libopenmpi-dev
-    openmpi-bin perftest python3-pyverbs qperf rdmacm-utils redis-tools sockperf ucx-utils)
+test_build_packages=(libbenchmark-dev libdapl-dev libdeflate-dev libgmock-dev libgtest-dev
+    libibverbs-dev librapidcheck-dev librdmacm-dev valgrind)
+program_packages=(dapl2-utils fio ibverbs-providers ibverbs-utils iperf3 libfabric-bin
+    libopenmpi-dev openmpi-bin perftest python3-pyverbs qperf rdmacm-utils redis-tools sockperf
+    ucx-utils)
 rig_packages=(busybox-static cpio iproute2 kmod nftables procps python3-pytest qemu-system-x86 strace
     tshark)
 windows_build_packages=(g++-mingw-w64-x86-64-posix googletest llvm)

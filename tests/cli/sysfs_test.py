@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import shlex
 import sys
 import unittest
 from pathlib import Path
@@ -187,3 +188,49 @@ class BesideTheSystem(Isolated):
         )
         assert printed[0] == f"{CLASS}/av_*"
         assert "av_lo" in printed[-1]
+
+
+class DatConf(Isolated):
+    """The file that gives DAPL's adapters their names."""
+
+    def adapters(self, systems_file: str, *, before: str = ADD_ETH7) -> dict[str, str]:
+        """Each adapter's device and port, in order, on a machine with that /etc/dat.conf."""
+        (self.folder / "dat.conf").write_text(systems_file)
+        before += "\nmount -t tmpfs none /etc; cp dat.conf /etc"
+        lines = [shlex.split(line) for line in self.script('cat "$DAT_OVERRIDE"', before=before)]
+        assert len({fields[0] for fields in lines}) == len(lines)
+        return {fields[0]: fields[6] for fields in lines}
+
+    @staticmethod
+    def entry(name: str, adapter: str) -> str:
+        return f'{name} u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "{adapter}" ""\n'
+
+    def test_names_each_device_and_gives_the_usual_names_to_the_first(self) -> None:
+        first = "198.18.0.7 0"
+        assert self.adapters("") == {
+            "av_eth7": first,
+            "av_lo": "127.0.0.1 0",
+            "ofa-v2-ib0": first,
+            "ofa-v2-mlx4_0-1": first,
+            "ofa-v2-mlx4_0-1u": first,
+        }
+
+    def test_replaces_a_stock_entry_only_if_its_device_is_missing(self) -> None:
+        stock = self.entry("ofa-v2-ib0", "ib0 0")
+        assert self.adapters(stock)["ofa-v2-ib0"] == "198.18.0.7 0"
+        with_ib0 = "ip link add ib0 type veth peer name far"
+        assert self.adapters(stock, before=with_ib0)["ofa-v2-ib0"] == "ib0 0"
+
+    def test_keeps_what_the_administrator_wrote(self) -> None:
+        adapters = self.adapters(self.entry("ofa-v2-ib0", "bond0 0") + self.entry("mine", "eth7 0"))
+        assert (adapters["ofa-v2-ib0"], adapters["mine"]) == ("bond0 0", "eth7 0")
+
+    def test_a_file_of_the_users_own_stays_in_force(self) -> None:
+        for shown in ("0", "1"):
+            own = {"DAT_OVERRIDE": "/my/dat.conf", "ANYVERBS_SYSFS": shown}
+            assert self.script("printenv DAT_OVERRIDE", before="", **own) == ["/my/dat.conf"]
+
+    def test_is_not_named_when_it_cannot_be_shown(self) -> None:
+        show = "sh -c 'echo ${DAT_OVERRIDE-unset}'"
+        assert self.script(show, ANYVERBS_SYSFS="0") == ["unset"]
+        assert self.script(f"ANYVERBS_SYSFS=0 '{CLI}' run {show}") == ["unset"]
