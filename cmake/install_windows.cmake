@@ -11,15 +11,22 @@ install(CODE [[
   endif()
 ]])
 
-install(TARGETS ibverbs rdmacm RUNTIME DESTINATION bin ARCHIVE DESTINATION lib)
-if(ANYVERBS_DLLTOOL)
-  install(FILES $<TARGET_PROPERTY:ibverbs,ANYVERBS_MSVC_IMPORT_LIBRARY>
-                $<TARGET_PROPERTY:rdmacm,ANYVERBS_MSVC_IMPORT_LIBRARY> DESTINATION lib)
-endif()
+function(anyverbs_install_dlls)
+  install(TARGETS ${ARGN} RUNTIME DESTINATION bin ARCHIVE DESTINATION lib)
+  if(ANYVERBS_DLLTOOL)
+    foreach(target IN LISTS ARGN)
+      install(FILES $<TARGET_PROPERTY:${target},ANYVERBS_MSVC_IMPORT_LIBRARY> DESTINATION lib)
+    endforeach()
+  endif()
+endfunction()
+
+anyverbs_install_dlls(ibverbs rdmacm)
 install(DIRECTORY src/posix DESTINATION share/anyverbs FILES_MATCHING PATTERN *.c PATTERN *.h)
 
 if(ANYVERBS_COMMAND)
   install(TARGETS anyverbs anyverbs_nd anyverbs_run DESTINATION bin)
+  anyverbs_install_dlls(complib dat2 ibal winverbs)
+  install(DIRECTORY include/winofed DESTINATION include FILES_MATCHING PATTERN *.h)
 endif()
 if(TARGET anyverbs-check)
   install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/anyverbs-conformance-netdirect.txt

@@ -43,6 +43,6 @@ def install_and_move(folder: Path) -> Path:
     return (folder / "first").rename(folder / "Program Files")
 
 
-def build_consumer(prefix: Path, folder: Path, *options: str) -> None:
+def build_consumer(prefix: Path, folder: Path, *options: str, target: str = "consumer") -> None:
     cmake("-GNinja", "-S", CONSUMER, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}", *options)
-    cmake("--build", folder, "--target", "consumer")
+    cmake("--build", folder, "--target", target)

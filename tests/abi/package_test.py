@@ -59,6 +59,10 @@ def test_nothing_is_where_compilers_and_the_loader_look(prefix: Path) -> None:
     assert names("lib/pkgconfig") == {"anyverbs-verbs.pc", "anyverbs-rdmacm.pc"}
 
 
+def test_the_headers_for_winofed_are_left_out(prefix: Path) -> None:
+    assert list(prefix.rglob("winofed")) == []
+
+
 def test_no_run_path_leads_out_of_the_installation(prefix: Path) -> None:
     files = [file for file in prefix.glob("lib/anyverbs/[bl]i[nb]/*") if file.is_file()]
     paths = re.findall(r"Library r(?:un)?path: \[(.*)\]", output("readelf", "-d", *files))

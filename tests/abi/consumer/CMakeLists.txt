@@ -18,6 +18,12 @@ else()
 endif()
 
 if(WIN32)
-  add_custom_command(TARGET consumer POST_BUILD COMMAND_EXPAND_LISTS VERBATIM
-    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_RUNTIME_DLLS:consumer> $<TARGET_FILE_DIR:consumer>)
+  find_package(AnyVerbs REQUIRED COMPONENTS dat2 winverbs ibal complib)
+  add_executable(winofed EXCLUDE_FROM_ALL winofed.c)
+  target_link_libraries(winofed PRIVATE anyverbs::dat2 anyverbs::winverbs anyverbs::ibal)
+
+  foreach(program consumer winofed)
+    add_custom_command(TARGET ${program} POST_BUILD COMMAND_EXPAND_LISTS VERBATIM
+      COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_RUNTIME_DLLS:${program}> ${PROJECT_BINARY_DIR})
+  endforeach()
 endif()

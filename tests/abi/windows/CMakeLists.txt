@@ -1,10 +1,16 @@
 include(microsoft_modules.cmake)
 
-foreach(check dlls headers)
-  add_test(NAME abi.${check}
-    COMMAND ${PYTEST} -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${check}_test.py)
-  set_tests_properties(abi.${check} PROPERTIES ENVIRONMENT OUR_BUILD=${PROJECT_BINARY_DIR})
+function(add_abi_check name file marks)
+  add_test(NAME abi.${name}
+    COMMAND ${PYTEST} -p no:cacheprovider -m ${marks} ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set_tests_properties(abi.${name} PROPERTIES ENVIRONMENT OUR_BUILD=${PROJECT_BINARY_DIR})
+endfunction()
+
+foreach(check dlls headers winofed)
+  add_abi_check(${check} ${check}_test.py "not full")
 endforeach()
+add_abi_check(winofed.full winofed_test.py full)
+set_tests_properties(abi.winofed.full PROPERTIES LABELS full)
 
 # One program for each way to have a C runtime. Its exit status is the line that went wrong.
 # The second file shows that each may have verbs.h's start-up hook, which GCC's C does not merge.

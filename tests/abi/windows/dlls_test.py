@@ -5,9 +5,10 @@ import subprocess
 
 import pytest
 
-from abi.windows.toolchains import BUILD, HEADERS, declared
+from abi.windows.toolchains import BUILD, HEADERS, WINOFED, declared
 
 LIBRARIES = ["ibverbs", "rdmacm"]
+DLLS = {name: f"lib{name}.dll" for name in LIBRARIES} | {name: f"{name}.dll" for name in WINOFED}
 SYSTEM = {"advapi32", "bcrypt", "iphlpapi", "kernel32", "msvcrt", "ntdll", "ws2_32"}
 
 
@@ -16,7 +17,7 @@ def read(file: str, *options: str) -> str:
 
 
 def names(library: str, table: str) -> set[str]:
-    return set(re.findall(r"^ +Name: (\S+)", read(f"bin/lib{library}.dll", table), re.MULTILINE))
+    return set(re.findall(r"^ +Name: (\S+)", read(f"bin/{DLLS[library]}", table), re.MULTILINE))
 
 
 def test_exports_are_what_the_headers_declare() -> None:
@@ -33,26 +34,25 @@ def test_exports_are_what_the_headers_declare() -> None:
     assert names("ibverbs", "--coff-exports") == api - of_rdmacm | private
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
-def test_imports_are_the_systems(library: str) -> None:
+@pytest.mark.parametrize("library", DLLS)
+def test_imports_are_ours_and_the_systems(library: str) -> None:
     imported = {name.lower().removesuffix(".dll") for name in names(library, "--coff-imports")}
     assert "kernel32" in imported
     others = {name for name in imported - SYSTEM if not name.startswith("api-ms-win-core-")}
-    assert others == ({"libibverbs"} if library == "rdmacm" else set())
+    needs = {"ibverbs": set(), "complib": set(), "rdmacm": {"libibverbs"}}
+    assert others == needs.get(library, {"libibverbs", "librdmacm"})
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("library", DLLS)
 def test_import_library_is_in_microsofts_format_and_binds_by_name(library: str) -> None:
-    short_import = r"File: (\S+)\nFormat: COFF-import-file\nType: code\nName type: name\n"
+    short_import = r"File: (\S+)\nFormat: COFF-import-file\nType: (?:code|data)\nName type: name\n"
     members = re.findall(short_import + r"Symbol: __imp_(\w+)", read(f"lib/{library}.lib"))
-    assert set(members) == {
-        (f"lib{library}.dll", name) for name in names(library, "--coff-exports")
-    }
+    assert set(members) == {(DLLS[library], name) for name in names(library, "--coff-exports")}
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("library", DLLS)
 def test_is_hardened_and_has_a_version(library: str) -> None:
-    described = read(f"bin/lib{library}.dll", "--file-headers", "--coff-resources")
+    described = read(f"bin/{DLLS[library]}", "--file-headers", "--coff-resources")
     for mark in ("DYNAMIC_BASE", "HIGH_ENTROPY_VA", "NX_COMPAT", "Type: VERSIONINFO"):
         assert mark in described
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from abi.installation import CONSUMER, FEW_CHECKS, VERIFIED, build_consumer, cmake, output, pack
-from abi.windows.toolchains import BUILD, HERE, MINGW, ROOT
+from abi.windows.toolchains import BUILD, HERE, MINGW, ROOT, WINOFED
 
 MICROSOFT = [f"--toolchain={HERE / 'microsoft/toolchain.cmake'}"]
 
@@ -29,6 +29,12 @@ def test_mingw(prefix: Path, tmp_path: Path) -> None:
     build_consumer(prefix, tmp_path, f"--toolchain={ROOT / 'cmake/mingw.cmake'}")
     assert "libibverbs.dll.a" in (tmp_path / "build.ninja").read_text()
     run(tmp_path / "consumer.exe")
+
+
+def test_a_program_for_winofed(prefix: Path, tmp_path: Path) -> None:
+    build_consumer(prefix, tmp_path, f"--toolchain={ROOT / 'cmake/mingw.cmake'}", target="winofed")
+    run(tmp_path / "winofed.exe")
+    assert all((prefix / f"lib/{library}.lib").is_file() for library in WINOFED)
 
 
 def test_microsofts_abi(prefix: Path, tmp_path: Path) -> None:
@@ -61,7 +67,7 @@ def test_pkg_config(prefix: Path, tmp_path: Path) -> None:
 
 def test_the_command_line_is_installed_with_all_that_it_needs(prefix: Path) -> None:
     libraries = {path.stem for path in prefix.glob("bin/*.dll")}
-    assert libraries == {"libibverbs", "librdmacm", "anyverbs-nd", "anyverbs-run"}
+    assert libraries == {"libibverbs", "librdmacm", "anyverbs-nd", "anyverbs-run", *WINOFED}
     assert (prefix / "share/doc/anyverbs/third-party/MinGW-w64.txt").is_file()
     check: list[str | Path] = [
         prefix / "bin/anyverbs.exe",

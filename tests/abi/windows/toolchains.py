@@ -15,6 +15,7 @@ BUILD = Path(os.environ["OUR_BUILD"])
 
 _ALL = sorted(str(path.relative_to(INCLUDE)) for path in INCLUDE.glob("*/*.h"))
 HEADERS = [header for header in _ALL if not header.startswith("networkdirect/")]
+WINOFED = ["complib", "dat2", "ibal", "winverbs"]  # Their headers have a root of their own.
 
 MINGW = ["x86_64-w64-mingw32-gcc-posix"]
 MICROSOFT_TARGET = ["--target=x86_64-pc-windows-msvc", "-ffreestanding", "-nostdlibinc"]
@@ -31,8 +32,8 @@ def including(*headers: str) -> str:
     return "".join(f"#include <{header}>\n" for header in headers)
 
 
-def run(compiler: list[str], *options: str, source: str) -> str:
-    command = [*compiler, f"-I{INCLUDE}", *options, "-"]
+def run(compiler: list[str], *options: str, source: str, include: Path = INCLUDE) -> str:
+    command = [*compiler, f"-I{include}", *options, "-"]
     done = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
     assert done.returncode == 0, f"{' '.join(command)}\n{source[:2000]}\n{done.stderr}"
     return done.stdout
