@@ -13,7 +13,8 @@ add_compile_definitions($<$<PLATFORM_ID:Windows>:WIN32_LEAN_AND_MEAN>)
 # The libraries call nothing as they load.
 add_compile_definitions($<$<PLATFORM_ID:Windows>:ANYVERBS_NO_STARTUP_HOOK>)
 
-foreach(layer base wire engine cm os support private devices verbs frontends/sockets rdmacm posix)
+foreach(layer base wire engine cm os support private devices verbs frontends/sockets rdmacm posix
+              kernel)
   add_subdirectory(${layer})
 endforeach()
 

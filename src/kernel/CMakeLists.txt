@@ -1,0 +1,40 @@
+# Kernel code. For Windows it is compiled against MinGW's driver headers; on Linux, for the tests
+# alone, against the stand-in kernel's.
+if(WIN32)
+  find_path(ANYVERBS_DDK ntddk.h HINTS ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES} PATH_SUFFIXES ddk
+            DOC "The folder of MinGW's driver headers")
+  if(NOT PROJECT_IS_TOP_LEVEL OR NOT ANYVERBS_DDK)
+    return()
+  endif()
+elseif(NOT ANYVERBS_TESTS OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
+
+add_library(anyverbs_nt INTERFACE)
+target_include_directories(anyverbs_nt INTERFACE ${PROJECT_SOURCE_DIR}/include/kernel)
+if(WIN32)
+  include(${PROJECT_SOURCE_DIR}/cmake/kernel.cmake)
+  target_include_directories(anyverbs_nt SYSTEM INTERFACE ${ANYVERBS_DDK})
+  # <ntddk.h> defines these two, and so would MinGW's intrinsics.
+  target_compile_definitions(anyverbs_nt INTERFACE
+    __INTRINSIC_DEFINED_InterlockedBitTestAndSet __INTRINSIC_DEFINED_InterlockedBitTestAndReset)
+  target_compile_options(anyverbs_nt INTERFACE
+    # A kernel stack has 24 KiB for every driver on it. Unoptimised frames are too large.
+    -O2 -Wframe-larger-than=1024 -Werror=frame-larger-than= -fno-lto -fno-stack-protector
+    # Windows saves a driver's SSE registers, and no wider ones.
+    -mno-avx
+    $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti -fno-threadsafe-statics>)
+
+  add_library(anyverbs_nt_imports INTERFACE)
+  target_link_libraries(anyverbs_nt_imports INTERFACE ntoskrnl hal netio ksecdd gcc)
+else()
+  target_include_directories(anyverbs_nt INTERFACE ${PROJECT_SOURCE_DIR}/tests/kernel/standin)
+endif()
+
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list IN LISTS lists)
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
