@@ -20,9 +20,9 @@
 #define ANYVERBS_NDK_DEVICE_TYPE 0xA4E1U
 
 /*
- * For IRP_MJ_INTERNAL_DEVICE_CONTROL; buffered, and never pending. The input is a ULONG that holds
- * ANYVERBS_NDK_VERSION, and the output an ANYVERBS_NDK_TABLE. A version that the driver does not
- * have gets STATUS_REVISION_MISMATCH.
+ * For IRP_MJ_INTERNAL_DEVICE_CONTROL; buffered, and never pending. Give one ANYVERBS_NDK_TABLE as
+ * both input and output, with its version set to ANYVERBS_NDK_VERSION. A version that the driver
+ * does not have gets STATUS_REVISION_MISMATCH.
  */
 #define IOCTL_ANYVERBS_NDK_GET_TABLE ((ANYVERBS_NDK_DEVICE_TYPE << 16) | (0x800U << 2))
 #define ANYVERBS_NDK_VERSION 1U
