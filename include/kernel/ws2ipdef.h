@@ -1,0 +1,5 @@
+#ifdef _WIN32
+#include <ws2def.h>
+#else
+#include_next <ws2ipdef.h>
+#endif
