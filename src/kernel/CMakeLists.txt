@@ -22,7 +22,7 @@ if(WIN32)
     __INTRINSIC_DEFINED_InterlockedBitTestAndSet __INTRINSIC_DEFINED_InterlockedBitTestAndReset)
   target_compile_options(anyverbs_nt INTERFACE
     # A kernel stack has 24 KiB for every driver on it. Unoptimised frames are too large.
-    -O2 -Wframe-larger-than=1024 -Werror=frame-larger-than= -fno-lto -fno-stack-protector
+    -O2 -Werror=frame-larger-than=1024 -fno-lto -fno-stack-protector
     # Windows saves a driver's SSE registers, and no wider ones.
     -mno-avx
     $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti -fno-threadsafe-statics>)
