@@ -32,13 +32,14 @@ else()
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
   set(ON_ANYVERBS anyverbs run)
-  set(suites abi cli conformance sim soft unit cm rdmacm sockets posix fuzz stress)
+  set(suites abi cli conformance sim soft unit cm rdmacm sockets posix fuzz stress kernel)
 endif()
 
 # Takes out of the GoogleTest filter in `variable` what this build's sanitizer or emulator cannot run.
 function(leave_out_unsupported variable)
   # In these the child of a process that has threads starts one, which both tools abort on.
   set(left_out
+    *Relay.*
     AnyLink.AForkedChildStartsAfresh*
     AnyLink.AnotherUsersProcessConnects
     AnyLink.AStoppedPeerDelaysNoOtherQueuePair

@@ -1,0 +1,24 @@
+// RoCEv2 through Winsock Kernel, for a host where no program has the port.
+#pragma once
+
+#include <cstdint>
+
+#include "ndk/provider.h"
+#include "ndk/transport.h"
+
+namespace anyverbs::wsk {
+
+// Both calls need PASSIVE_LEVEL, and are not for callbacks.
+class Sockets : public ndk::Transport {
+ public:
+  // Takes `port` on every address, and from then on gives `provider` its packets and the host's
+  // addresses. The caller attaches it. A failure is logged, and leaves the provider untouched.
+  static NTSTATUS open(ndk::Provider& provider, std::uint16_t port, Sockets*& opened);
+  // Detach it first. Once this returns it is freed, and no call of the provider is running.
+  virtual void close() = 0;
+
+ protected:
+  ~Sockets() = default;
+};
+
+}  // namespace anyverbs::wsk

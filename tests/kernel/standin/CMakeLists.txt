@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(anyverbs_standin STATIC ${sources})
+target_include_directories(anyverbs_standin PUBLIC . .. ${PROJECT_SOURCE_DIR}/include/kernel)
+target_link_libraries(anyverbs_standin PUBLIC anyverbs_base pthread)
+target_compile_options(anyverbs_standin PRIVATE -O0)
+set_target_properties(anyverbs_standin PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,0 +1,132 @@
+// Events, waits, fast mutexes and clocks.
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "standin/ledger.h"
+
+namespace standin {
+namespace {
+
+using Ticks = std::chrono::duration<LONGLONG, std::ratio<1, 10'000'000>>;
+constexpr std::chrono::seconds kFrom1601To1970{11'644'473'600};
+constexpr ULONG kEventSignature = 0x746E7645;
+
+// One for all events, since a waiter may free its event as soon as it is set.
+struct Dispatcher {
+  std::mutex mutex;
+  std::condition_variable changed;
+};
+
+Ticks time_until(const LARGE_INTEGER& time) {
+  if (time.QuadPart <= 0) return Ticks{-time.QuadPart};
+  LARGE_INTEGER now;
+  KeQuerySystemTime(&now);
+  return Ticks{time.QuadPart - now.QuadPart};
+}
+
+bool check_event(const KEVENT* event, const char* routine) {
+  const bool valid = event->Signature == kEventSignature;
+  if (!valid) violation("%s is given an object that was not initialised", routine);
+  return valid;
+}
+
+LONG change_event(KEVENT* event, LONG state, const char* routine) {
+  require_irql(DISPATCH_LEVEL, routine);
+  auto& dispatcher = lasting<Dispatcher>();
+  const std::lock_guard guard{dispatcher.mutex};
+  check_event(event, routine);
+  const LONG old = std::exchange(event->State, state);
+  if (state > old) dispatcher.changed.notify_all();
+  return old;
+}
+
+}  // namespace
+}  // namespace standin
+
+void KeInitializeEvent(PKEVENT event, EVENT_TYPE type, BOOLEAN state) {
+  *event = {standin::kEventSignature, type, state != 0};
+}
+
+LONG KeSetEvent(PKEVENT event, KPRIORITY, BOOLEAN wait) {
+  if (wait) standin::require_irql(APC_LEVEL, "KeSetEvent with Wait");
+  return standin::change_event(event, 1, __func__);
+}
+
+LONG KeResetEvent(PKEVENT event) { return standin::change_event(event, 0, __func__); }
+void KeClearEvent(PKEVENT event) { standin::change_event(event, 0, __func__); }
+
+LONG KeReadStateEvent(PKEVENT event) {
+  standin::require_irql(DISPATCH_LEVEL, __func__);
+  const std::lock_guard guard{standin::lasting<standin::Dispatcher>().mutex};
+  return event->State;
+}
+
+// A thread object begins with an event.
+NTSTATUS KeWaitForSingleObject(PVOID object, KWAIT_REASON, KPROCESSOR_MODE, BOOLEAN,
+                               PLARGE_INTEGER timeout) {
+  const bool only_looks = timeout != nullptr && timeout->QuadPart == 0;
+  standin::require_irql(only_looks ? DISPATCH_LEVEL : APC_LEVEL, __func__);
+  auto* event = static_cast<KEVENT*>(object);
+  auto& dispatcher = standin::lasting<standin::Dispatcher>();
+  std::unique_lock lock{dispatcher.mutex};
+  if (!standin::check_event(event, __func__)) return STATUS_INVALID_PARAMETER;
+  const auto is_set = [&] { return event->State != 0; };
+  if (timeout == nullptr) {
+    dispatcher.changed.wait(lock, is_set);
+  } else {
+    // A longer one would overflow the clock.
+    const auto time =
+        std::min<standin::Ticks>(standin::time_until(*timeout), std::chrono::years{1});
+    if (!dispatcher.changed.wait_for(lock, time, is_set)) return STATUS_TIMEOUT;
+  }
+  if (event->Type == SynchronizationEvent) event->State = 0;
+  return STATUS_SUCCESS;
+}
+
+NTSTATUS KeDelayExecutionThread(KPROCESSOR_MODE, BOOLEAN, PLARGE_INTEGER interval) {
+  standin::require_irql(APC_LEVEL, __func__);
+  std::this_thread::yield();
+  std::this_thread::sleep_for(standin::time_until(*interval));
+  return STATUS_SUCCESS;
+}
+
+ULONGLONG KeQueryInterruptTime() {
+  return duration_cast<standin::Ticks>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+LARGE_INTEGER KeQueryPerformanceCounter(PLARGE_INTEGER frequency) {
+  if (frequency != nullptr) frequency->QuadPart = standin::Ticks::period::den;
+  return {.QuadPart = static_cast<LONGLONG>(KeQueryInterruptTime())};
+}
+
+void KeQuerySystemTime(PLARGE_INTEGER time) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  time->QuadPart = (duration_cast<standin::Ticks>(now) + standin::kFrom1601To1970).count();
+}
+
+void ExInitializeFastMutex(PFAST_MUTEX mutex) {
+  *mutex = {};
+  KeInitializeEvent(&mutex->Free, SynchronizationEvent, TRUE);
+}
+
+void ExAcquireFastMutex(PFAST_MUTEX mutex) {
+  standin::require_irql(APC_LEVEL, __func__);
+  const std::atomic_ref owner{mutex->Owner};
+  if (owner == KeGetCurrentThread()) return standin::violation("fast mutex recursion");
+  KeWaitForSingleObject(&mutex->Free, Executive, KernelMode, FALSE, nullptr);
+  KeRaiseIrql(APC_LEVEL, &mutex->OldIrql);
+  owner = KeGetCurrentThread();
+}
+
+void ExReleaseFastMutex(PFAST_MUTEX mutex) {
+  standin::require_irql(APC_LEVEL, __func__);
+  if (std::atomic_ref{mutex->Owner}.exchange(nullptr) != KeGetCurrentThread()) {
+    standin::violation("a fast mutex is released by a thread that does not hold it");
+  }
+  KeLowerIrql(mutex->OldIrql);
+  KeSetEvent(&mutex->Free, IO_NO_INCREMENT, FALSE);
+}
