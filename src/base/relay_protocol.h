@@ -42,6 +42,10 @@ inline constexpr std::size_t kBatchBytes = std::size_t{128} << 10;
 inline constexpr std::uint32_t kMinPacketBytes = 12;
 inline constexpr std::uint32_t kMaxPacketBytes = 4096 + 64;
 
+constexpr bool is_packet_size(std::size_t bytes) {
+  return bytes >= kMinPacketBytes && bytes <= kMaxPacketBytes && bytes % 4 == 0;
+}
+
 struct Hello {
   std::uint32_t version = kVersion;
 };
@@ -139,8 +143,8 @@ class Reader {
       std::memcpy(&record.listener, body.data(), sizeof(Listener));
       return record.listener.listens <= 1 && record.listener.reserved == 0;
     }
-    if (kind != Kind::kPacket || body.size() < sizeof(Route) + kMinPacketBytes ||
-        body.size() > sizeof(Route) + kMaxPacketBytes || body.size() % 4 != 0) {
+    if (kind != Kind::kPacket || body.size() < sizeof(Route) ||
+        !is_packet_size(body.size() - sizeof(Route))) {
       return false;
     }
     std::memcpy(&record.route, body.data(), sizeof(Route));
@@ -170,9 +174,7 @@ class Writer {
   // packet has that size.
   [[nodiscard]] std::byte* reserve(const Route& route, std::size_t packet_bytes) {
     reserved_ = 0;
-    if (packet_bytes < kMinPacketBytes || packet_bytes > kMaxPacketBytes || packet_bytes % 4 != 0) {
-      return nullptr;
-    }
+    if (!is_packet_size(packet_bytes)) return nullptr;
     return begin(Kind::kPacket, route, packet_bytes);
   }
   void commit() {

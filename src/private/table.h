@@ -19,7 +19,7 @@
 namespace anyverbs::table {
 
 // Raised by any change to this folder.
-inline constexpr std::uint32_t kVersion = 4;
+inline constexpr std::uint32_t kVersion = 5;
 
 // A service id that this process holds, and may listen on.
 struct Service;

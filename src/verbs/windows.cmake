@@ -10,7 +10,7 @@ anyverbs_dll(ibverbs
   DESCRIPTION "RDMA verbs"
   VERSION_SCRIPT ${CMAKE_CURRENT_SOURCE_DIR}/libibverbs.map.in
   HEADERS ${headers} ${PROJECT_SOURCE_DIR}/src/private/library.h
-          ${PROJECT_SOURCE_DIR}/src/private/table.h
+          ${PROJECT_SOURCE_DIR}/src/private/relay.h ${PROJECT_SOURCE_DIR}/src/private/table.h
   ALSO anyverbs_open_async_event_handle anyverbs_open_cq_event_handle
        anyverbs_req_async_event_packet anyverbs_req_cq_event_packet
        _anyverbs_runtime_ends _anyverbs_runtime_starts anyverbs_private_set_errno)

@@ -59,6 +59,7 @@ class Symbols(unittest.TestCase):
             "ibv_query_gid_type",
             "anyverbs_private_direct",
             "anyverbs_private_library",
+            "anyverbs_private_relay",
             "anyverbs_private_table",
         }
         assert names == declared | undeclared | private

@@ -7,6 +7,7 @@ anyverbs_layer(soft USES anyverbs_capture anyverbs_device_parts
           multicast/backlogs.cpp multicast/groups.cpp multicast/roster.cpp
           local/hub.cpp local/inbound.cpp local/outbound.cpp local/publisher.cpp
           local/segments.cpp local/shortcuts.cpp
+          relay/entry.cpp relay/station.cpp
           roce/port.cpp roce/probes.cpp roce/sender.cpp roce/steering.cpp
           tap/cut.cpp tap/link.cpp tap/recorder.cpp tap/tap.cpp)
 set_source_files_properties(description.cpp PROPERTIES

@@ -107,7 +107,7 @@ Result<std::shared_ptr<engine::Link>> SoftContext::connect(const ibv_ah_attr& pa
   const Result<wire::Route> route = description_.route(path);
   if (!route) return route.error();
   if (route->destination.is_multicast()) return invalid("a connection cannot lead to a group");
-  const Result<engine::Destination> destination = host_->reach(*route);
+  const Result<engine::Destination> destination = host_->reach(*route, change.values.remote_qp);
   if (!destination) return destination.error();
   Result<std::shared_ptr<engine::Link>> link =
       host_->links().hold(*destination, change.values.remote_qp);

@@ -112,6 +112,14 @@ Status Host::open_port() {
 
 Result<engine::Destination> Host::reach(const wire::Route& route) {
   if (links_.is_local(route.destination)) return engine::Destination{route, true};
+  return reach_by_wire(route);
+}
+
+Result<engine::Destination> Host::reach(const wire::Route& route, std::uint32_t qp_number) {
+  return local::block_of(qp_number) == kKernelBlock ? reach_by_wire(route) : reach(route);
+}
+
+Result<engine::Destination> Host::reach_by_wire(const wire::Route& route) {
   if (const Status prepared = links_.sender.prepare(route); !prepared) return prepared.error();
   if (const Status opened = open_port(); !opened) return opened.error();
   return engine::Destination{route, false};

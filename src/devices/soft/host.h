@@ -76,6 +76,8 @@ class Host {
   Status open_port();
   // Chooses the link for `route`, and opens what that needs.
   Result<engine::Destination> reach(const wire::Route& route);
+  // The same for a connection. The driver's queue pairs know only RoCEv2, even on this host.
+  Result<engine::Destination> reach(const wire::Route& route, std::uint32_t qp_number);
 
   Result<engine::Destination> reach_group(const wire::Route& route, bool loopback);
   // False if the queue pair was in the group already.
@@ -89,6 +91,7 @@ class Host {
  private:
   class PausedShortcuts;
 
+  Result<engine::Destination> reach_by_wire(const wire::Route& route);
   std::shared_ptr<local::Segment> make_mappable(const engine::Region& region);
 
   os::Lock lock_;

@@ -35,6 +35,7 @@ void InterfaceWatch::catch_up() {
   });
   interfaces_ = std::move(*interfaces);
   stale_ = false;
+  if (on_change) on_change();
 }
 
 bool InterfaceWatch::is_own(const IpAddress& address) {

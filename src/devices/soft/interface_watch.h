@@ -38,6 +38,13 @@ class InterfaceWatch final : public os::Watcher {
   void catch_up();
   // Whether some interface has `address` now.
   bool is_own(const IpAddress& address);
+  const std::vector<os::Interface>& all() {
+    catch_up();
+    return interfaces_;
+  }
+
+  // Any interface may have changed. It must not call back.
+  std::function<void()> on_change;
 
   void on_readable() override { catch_up(); }
 

@@ -27,6 +27,7 @@ def test_exports_are_what_the_headers_declare() -> None:
     private = {
         "anyverbs_private_direct",
         "anyverbs_private_library",
+        "anyverbs_private_relay",
         "anyverbs_private_table",
         "anyverbs_private_set_errno",
     }

@@ -128,6 +128,7 @@ void Agent::receive(const Letter& letter, const cm::Message& message, bool from_
   const bool first_word = cm::is_request(message.kind) || message.kind == cm::Kind::kRep;
   if (!from_wire && first_word && links_.is_local(route.source)) {
     outbox_.watch(block_of_id(message.sender_id));
+    if (block_of_id(message.sender_id) == kKernelBlock) wills_.join();
   }
   machine_.receive(route, message);
 }
@@ -136,10 +137,34 @@ void Agent::send(const wire::Route& route, const cm::Mad& mad) {
   attempt([&] {
     const Letter letter{route, mad};
     if (!links_.is_local(route.destination)) return outbox_.to_wire(letter);
-    cm::Message message;
-    if (cm::parse(mad, message) && !router_.pass_on(letter, message)) {
-      outbox_.to_block(outbox_.own_block(), letter);
-    }
+    send_within_host(letter);
+  });
+}
+
+void Agent::send_within_host(const Letter& letter) {
+  cm::Message message;
+  if (!cm::parse(letter.mad, message)) return;
+  // The driver's connections are on the wire, and their end must not overtake their last ACKs.
+  const bool with_driver = block_of_id(message.sender_id) == kKernelBlock ||
+                           block_of_id(message.receiver_id) == kKernelBlock;
+  if (with_driver && message.kind == cm::Kind::kDreq) return outbox_.to_wire(letter);
+  if (!router_.pass_on(letter, message)) outbox_.to_block(outbox_.own_block(), letter);
+}
+
+bool Agent::admits_for_driver(const Letter& letter, const local::Inbound* stranger) {
+  cm::Message message;
+  if (!cm::parse(letter.mad, message)) return false;
+  if (stranger != nullptr && !speaks_for_itself(*stranger, letter, message)) return false;
+  if (cm::says_nobody_listens(message))
+    router_.forget(letter.route.destination, message.receiver_id);
+  return true;
+}
+
+// Whatever ANYVERBS_LINK says here, since listeners refuse this host's requests from the wire.
+void Agent::send_for_driver(const Letter& letter) {
+  attempt([&] {
+    if (!links_.hub.is_own_address(letter.route.destination)) return outbox_.to_wire(letter);
+    send_within_host(letter);
   });
 }
 

@@ -35,6 +35,10 @@ class Agent final : public Manager, private cm::Surroundings {
   void serve(std::uint64_t service_id) { links_.port.steering().add_service(service_id); }
   void stop_serving(std::uint64_t service_id) { links_.port.steering().remove_service(service_id); }
 
+  // For the relay: whether a letter that has come for the driver may go on, and one from it.
+  bool admits_for_driver(const Letter& letter, const local::Inbound* stranger);
+  void send_for_driver(const Letter& letter);
+
   void on_packet(const wire::Packet& packet, const wire::Route& route, bool from_wire) override;
   void on_peer_gone(std::uint32_t block) override;
   void on_established(std::uint32_t qp_number) override { machine_.on_first_data(qp_number); }
@@ -49,6 +53,7 @@ class Agent final : public Manager, private cm::Surroundings {
   void on_change(const cm::Connection& connection) override;
   void on_overload(const char* reason) override;
 
+  void send_within_host(const Letter& letter);
   bool speaks_for_itself(const local::Inbound& stranger, const Letter& letter,
                          const cm::Message& message);
   bool refuse_detour(const wire::Route& route, const cm::Message& message);

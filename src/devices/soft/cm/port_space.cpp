@@ -184,7 +184,8 @@ Claim* PortSpace::find(std::uint64_t service_id, const wire::Route& route) const
 void PortSpace::answer(Claim& claim) {
   const Result<os::LocalSocket> caller = claim.socket_.accept();
   if (caller) {
-    const ServiceAnswer answer{local::kLayoutVersion, outbox_.own_block()};
+    const ServiceAnswer answer{local::kLayoutVersion,
+                               claim.for_driver ? kKernelBlock : outbox_.own_block()};
     caller->send(std::as_bytes(std::span{&answer, 1}), nullptr);
   } else if (caller.error().code != Errc::kWouldBlock) {
     // The caller stays in the queue, and would keep the poller awake.

@@ -31,6 +31,7 @@ class Claim final : public os::Watcher {
   const std::uint64_t service_id;
   const table::Binding binding;
   cm::Listener* listener = nullptr;
+  bool for_driver = false;  // Its requests go to kKernelBlock.
 
  private:
   friend class PortSpace;

@@ -47,11 +47,10 @@ Router::Trail& Router::trail_of(const wire::Route& route, const cm::Message& req
 bool Router::follow(Trail& trail, const Letter& letter) {
   if (trail.block && hub_.owns(*trail.block)) return false;
   if (trail.block && outbox_.to_block(*trail.block, letter)) return true;
-  if (ports_.find(trail.service_id, letter.route) == nullptr) {
-    return inquiries_.ask(trail.service_id, letter);
-  }
-  trail.block = outbox_.own_block();
-  return false;
+  const Claim* const claim = ports_.find(trail.service_id, letter.route);
+  if (claim == nullptr) return inquiries_.ask(trail.service_id, letter);
+  trail.block = claim->for_driver ? kKernelBlock : outbox_.own_block();
+  return claim->for_driver && outbox_.to_block(kKernelBlock, letter);
 }
 
 void Router::deliver(const Letter& letter, std::optional<std::uint32_t> block) {

@@ -61,7 +61,9 @@ bool Wills::appoint(std::uint32_t block) {
 
 void Wills::update(const cm::Connection& connection) {
   const wire::Route& route = connection.terms.route;
-  if (!executor_ || links_.is_local(route.destination)) return;
+  // The driver does not see processes end, as this host's processes do.
+  const bool with_driver = block_of_id(connection.remote.id) == kKernelBlock;
+  if (!executor_ || (links_.is_local(route.destination) && !with_driver)) return;
   const std::optional<cm::Message> farewell = cm::farewell(connection);
   // A SIDR_REP would not say whose it is; the repeated lookup will find nobody.
   const bool owed = farewell && farewell->kind != cm::Kind::kSidrRep;

@@ -5,15 +5,20 @@
 #include <cstdint>
 #include <string>
 
+#include "base/kernel_block.h"
+
 namespace anyverbs::soft::local {
 
 inline constexpr std::uint32_t kBlockShift = 12;
 inline constexpr std::uint32_t kBlockSize = 1U << kBlockShift;
-// The first block has the management queue pairs and the last the multicast one.
+// The first block has the management queue pairs, and the last two the driver's and the multicast
+// one.
 inline constexpr std::uint32_t kFirstBlock = 1;
-inline constexpr std::uint32_t kLastBlock = 0xFFE;
+inline constexpr std::uint32_t kLastBlock = kKernelBlock - 1;
 
 inline constexpr std::uint32_t kMaxBlocksPerProcess = 16;
+// The driver's block has no row in the relay's directory.
+inline constexpr std::uint32_t kKernelRow = kMaxBlocksPerProcess;
 // Numbers are drawn at random, which is quick while an eighth of them stay free.
 inline constexpr std::uint32_t kQueuePairsPerBlock = kBlockSize / 8 * 7;
 inline constexpr std::uint32_t kMaxQueuePairs = kMaxBlocksPerProcess * kQueuePairsPerBlock;

@@ -8,8 +8,8 @@
 
 namespace anyverbs::soft::local {
 
-// Covers these messages, the ring and the directory.
-inline constexpr std::uint32_t kLayoutVersion = 5;
+// Covers these messages, the ring, the directory and whose the blocks are.
+inline constexpr std::uint32_t kLayoutVersion = 6;
 
 struct Message {
   enum class Kind : std::uint32_t {

@@ -36,7 +36,7 @@ class Hub::Listener final : public os::Watcher {
 Hub::Hub(os::Poller& poller, Inbox& inbox, Publisher& publisher)
     : poller_{poller}, inbox_{inbox}, publisher_{publisher} {
   blocks_.reserve(kMaxBlocksPerProcess);
-  listeners_.reserve(kMaxBlocksPerProcess);
+  listeners_.reserve(kMaxBlocksPerProcess + 1);
 }
 
 Hub::~Hub() = default;
@@ -46,19 +46,36 @@ Status Hub::claim_block() {
   const std::uint64_t start = os::random_bits() % kBlocks;
   for (std::uint32_t step = 0; step < kBlocks; ++step) {
     const auto block = static_cast<std::uint32_t>(kFirstBlock + (start + step) % kBlocks);
-    Result<os::LocalSocket> socket = os::LocalSocket::listen(block_name(block));
-    if (socket.error().code == Errc::kAddressInUse) continue;
-    if (!socket) return socket.error();
-
-    auto listener = std::make_unique<Listener>(*this, std::move(*socket), blocks_.size());
-    if (const Status watched = poller_.watch(listener->socket.handle(), *listener); !watched) {
-      return watched;
-    }
-    listeners_.push_back(std::move(listener));
-    blocks_.push_back(block);
-    return {};
+    const Status listening = listen(block, static_cast<std::uint32_t>(blocks_.size()));
+    if (listening.error().code == Errc::kAddressInUse) continue;
+    if (listening) blocks_.push_back(block);
+    return listening;
   }
   return Error{Errc::kNoMemory, "this host's processes have taken all queue pair numbers"};
+}
+
+Status Hub::listen(std::uint32_t block, std::uint32_t row) {
+  Result<os::LocalSocket> socket = os::LocalSocket::listen(block_name(block));
+  if (!socket) return socket.error();
+  auto listener = std::make_unique<Listener>(*this, std::move(*socket), row);
+  const Status watched = poller_.watch(listener->socket.handle(), *listener);
+  if (watched) listeners_.push_back(std::move(listener));
+  return watched;
+}
+
+Status Hub::claim_kernel_block(DriverSink sink) {
+  const Status listening = listen(kKernelBlock, kKernelRow);
+  if (listening.error().code == Errc::kAddressInUse) {
+    return Error{Errc::kBusy, "another relay runs on this host"};
+  }
+  if (listening) driver_ = std::move(sink);
+  return listening;
+}
+
+void Hub::release_kernel_block() {
+  std::erase_if(listeners_, [](const auto& listener) { return listener->row == kKernelRow; });
+  std::erase_if(inbound_, [](const auto& entry) { return entry.second->row_ == kKernelRow; });
+  driver_ = nullptr;
 }
 
 std::uint32_t Hub::row_of(std::uint32_t block) const {

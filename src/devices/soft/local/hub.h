@@ -31,6 +31,14 @@ class Hub {
   std::uint32_t row_of(std::uint32_t block) const;
   bool owns(std::uint32_t block) const { return row_of(block) != blocks_.size(); }
 
+  // For the relay. The block is not among blocks(), and all that comes for it goes to `sink`, with
+  // its ring if that is another user's.
+  using DriverSink = std::function<void(wire::Bytes, const wire::Route&, Inbound* stranger)>;
+  Status claim_kernel_block(DriverSink sink);
+  void release_kernel_block();
+  // Empty unless we have that block.
+  const DriverSink& driver() const { return driver_; }
+
   // Null if no process has the block. It may be retired in the next call of the poller.
   Outbound* find_link(std::uint32_t block);
   // For a connected queue pair. If no process has the block, the link loses every packet.
@@ -86,6 +94,7 @@ class Hub {
   class Listener;
 
   Result<std::shared_ptr<Outbound>> connect(std::uint32_t block);
+  Status listen(std::uint32_t block, std::uint32_t row);
   void accept(const Listener& listener);
   void retire(Outbound& link);
   void remove(Inbound& inbound);
@@ -106,6 +115,7 @@ class Hub {
 
   std::vector<std::uint32_t> blocks_;
   std::vector<std::unique_ptr<Listener>> listeners_;
+  DriverSink driver_;
   engine::Nanoseconds listen_again_at_ = engine::kNever;
   std::unordered_map<const Inbound*, std::unique_ptr<Inbound>> inbound_;
   std::unordered_map<std::uint32_t, std::shared_ptr<Outbound>> outbound_;

@@ -41,8 +41,8 @@ void Inbound::read_records(std::uint32_t limit, auto deliver) {
 }
 
 [[gnu::flatten]] void Inbound::read_frames(std::uint32_t limit) {
-  if (!peer_.same_user) [[unlikely]]
-    return read_strangers_frames(limit);
+  if (!ordinary_) [[unlikely]]
+    return row_ == kKernelRow ? read_drivers_frames(limit) : read_strangers_frames(limit);
   read_records(limit, [&inbox = hub_.inbox_](wire::Bytes packet, const wire::Route* route) {
     inbox.deliver(packet, route);
   });
@@ -59,6 +59,13 @@ void Inbound::read_records(std::uint32_t limit, auto deliver) {
                                       [&](const wire::Header& header, const engine::QueuePair* qp) {
                                         return admits(header, qp, route);
                                       });
+  });
+}
+
+[[gnu::noinline]] void Inbound::read_drivers_frames(std::uint32_t limit) {
+  read_records(limit, [this](wire::Bytes packet, const wire::Route* route) {
+    if (route == nullptr) return hub_.inbox_.drop_malformed();
+    hub_.driver_(packet, *route, peer_.same_user ? nullptr : this);
   });
 }
 
@@ -216,12 +223,13 @@ bool Inbound::greet(const Message& hello, const os::Handle& memory) {
     return false;
   }
   peer_ = peer;
+  ordinary_ = peer_.same_user && row_ != kKernelRow;
   silent_.unlink();
   mapping_ = std::move(*ring);
   reader_.emplace(this->ring());
   wake();
   has_directory_ =
-      peer_.same_user && send(socket_, {Message::Kind::kWelcome, row_}, &hub_.publisher_.memory());
+      ordinary_ && send(socket_, {Message::Kind::kWelcome, row_}, &hub_.publisher_.memory());
   return true;
 }
 

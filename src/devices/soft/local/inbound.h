@@ -27,6 +27,8 @@ class Inbound final : public os::Watcher {
   const os::PeerIdentity& peer() const { return peer_; }
   // Whether it may pass on packets from the wire, and so speak under any address.
   bool forwards() const;
+  // For another user's packet. The queue pair may be null.
+  bool admits(const wire::Header& header, const engine::QueuePair* qp, const wire::Route* route);
 
   // Delivers some of what is in the ring. False if that was nothing.
   bool receive() {
@@ -54,8 +56,8 @@ class Inbound final : public os::Watcher {
   Ring& ring() const { return *reinterpret_cast<Ring*>(mapping_.data()); }
   void read_frames(std::uint32_t limit);
   void read_strangers_frames(std::uint32_t limit);
+  void read_drivers_frames(std::uint32_t limit);
   void read_records(std::uint32_t limit, auto deliver);
-  bool admits(const wire::Header& header, const engine::QueuePair* qp, const wire::Route* route);
   bool refuse(const char* what);
   bool handle(const Message& message, const os::Handle& attachment);
   bool greet(const Message& hello, const os::Handle& memory);
@@ -73,6 +75,7 @@ class Inbound final : public os::Watcher {
   os::PeerIdentity peer_;
   bool shares_port_ = false;
   IpAddress own_address_ = IpAddress::v4({127, 0, 0, 1});  // The last source that proved to be one.
+  bool ordinary_ = false;  // It is our user's, and leads to our own queue pairs.
   bool has_directory_ = false;
   bool busy_ = false;
   Hook<Inbound> polled_{this};

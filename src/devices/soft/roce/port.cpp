@@ -201,6 +201,8 @@ void Port::accept(const os::UdpReceiver::Arrival& arrival, const wire::Envelope&
     inbox_.drop_malformed();
   } else if (hub_.owns(block) || qp_number == kManagementQp || qp_number == wire::kMulticastQp) {
     inbox_.deliver(packet, &envelope.route, true);
+  } else if (block == kKernelBlock && hub_.driver()) {
+    hub_.driver()(packet, envelope.route, nullptr);
   } else if (local::Outbound* const owner = hub_.find_link(block)) {
     ++(owner->forward(envelope.route, packet) ? inbox_.counters().forwarded
                                               : inbox_.counters().unsent);

@@ -142,6 +142,7 @@ void Steering::answer(std::uint32_t call, std::uint32_t place, std::uint32_t cal
     tell(kService, service);
   }
   for (const std::uint32_t service : former_services_) tell(kFormerService, service);
+  if (hub_.driver()) tell(kFirstBlock, kKernelBlock);
   for (const std::uint32_t block : hub_.blocks()) {
     tell(block == hub_.blocks().front() ? kFirstBlock : kLaterBlock, block);
   }
