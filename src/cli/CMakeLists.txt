@@ -4,6 +4,7 @@ add_library(anyverbs_commands OBJECT
   check.cpp devices.cpp entry_${ANYVERBS_OS}.cpp inventory.cpp json.cpp main.cpp
   nd_${ANYVERBS_OS}.cpp run.cpp table.cpp
   doctor/doctor.cpp doctor/path.cpp doctor/sightings.cpp doctor/this_host.cpp
+  relay/relay_${ANYVERBS_OS}.cpp
   stat/report.cpp stat/stat.cpp stat/subject.cpp)
 target_compile_definitions(anyverbs_commands PUBLIC ANYVERBS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(anyverbs_commands
@@ -35,7 +36,8 @@ else()
 endif()
 
 if(WIN32)
-  target_link_libraries(anyverbs_commands PUBLIC anyverbs_catalog)
+  target_sources(anyverbs_commands PRIVATE relay/driver_windows.cpp)
+  target_link_libraries(anyverbs_commands PUBLIC anyverbs_catalog PRIVATE anyverbs_private)
 endif()
 
 # The commands, and `anyverbs perf` built against `verbs`.

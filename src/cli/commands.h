@@ -30,6 +30,9 @@ extern const bool kHasNetworkDirect;
 // `action` is install, uninstall or list.
 int nd(const std::string& action);
 
+extern const bool kHasRelay;
+int run_relay();
+
 // Prints a line on standard output, at once. Throws if it cannot.
 void say(std::string_view line);
 

@@ -252,6 +252,11 @@ int parse_and_run(const std::vector<std::string>& words) {
       ->check(CLI::IsMember({"install", "uninstall", "list"}));
   if (!kHasNetworkDirect) nd_command->group("");
 
+  CLI::App* const relay_command =
+      app.add_subcommand("relay", "Carry the packets of the driver anyverbs.sys");
+  relay_command->footer("It needs an administrator, and runs until Ctrl-C.");
+  if (!kHasRelay) relay_command->group("");
+
   perf::Options measuring;
   std::vector<std::string> addresses;
   CLI::App* const perf_command = describe_perf(app, measuring, addresses);
@@ -273,6 +278,7 @@ int parse_and_run(const std::vector<std::string>& words) {
   if (parent.first != 0) return doctor::try_kernel_copy(parent.first, parent.second);
   if (*doctor_command) return doctor::run(examining);
   if (*nd_command) return nd(nd_action);
+  if (*relay_command) return run_relay();
   if (*check_command) return check(checking);
   if (*perf_command) {
     if (!settings().error.empty()) throw std::runtime_error{settings().error};
