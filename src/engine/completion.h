@@ -29,6 +29,7 @@ enum class Completed : std::uint8_t {
   kFetchAdd = 4,
   kBind = 5,
   kInvalidate = 6,
+  kFastRegister = 8,  // Verbs has none.
   kReceive = 128,
   kReceivedWrite = 129,
 };

@@ -24,6 +24,7 @@ class CompletionQueue {
   std::uint32_t capacity() const { return static_cast<std::uint32_t>(entries_.size()); }
 
   bool empty() const { return head_ == tail_; }
+  std::uint32_t size() const { return tail_ - head_; }
   const Completion& front() const { return entries_[head_ & (capacity() - 1)]; }
   Nanoseconds front_time() const {
     return clock_ != nullptr ? times_[head_ & (capacity() - 1)] : 0;
@@ -74,6 +75,7 @@ class CompletionQueue {
 
   // Asks for one notification, of a completion that is added later.
   void arm(bool solicited_only);
+  void disarm() { wanted_ = Wanted::kNothing; }
   bool armed() const { return wanted_ != Wanted::kNothing; }
 
   // How many completions the host may keep on its side, where they get no time and no notification.

@@ -51,7 +51,8 @@ Reason Regions::bind(const Binding& binding, Domain domain, std::uint32_t qp) {
   if (window->grant.domain != domain) {
     return {"window 0x%llx belongs to another protection domain", binding.key};
   }
-  const bool type2 = window->kind == Region::Kind::kWindowType2;
+  const bool is_fast = window->kind == Region::Kind::kFastRegion;
+  const bool type2 = window->kind == Region::Kind::kWindowType2 || is_fast;
   const bool zero_based = (binding.access & kZeroBased) != 0;
   if (type2 && window->parent != nullptr) {
     return {"type 2 window 0x%llx must be invalidated before it is bound again", window->grant.key};
@@ -73,8 +74,8 @@ Reason Regions::bind(const Binding& binding, Domain domain, std::uint32_t qp) {
   point(*window, *region, binding.address - region->grant.start);
   window->grant.start = zero_based ? 0 : binding.address;
   window->grant.length = binding.length;
-  window->grant.access = binding.access & kRemoteAccess;
-  window->grant.only_qp = type2 ? qp : 0;
+  window->grant.access = is_fast ? binding.access | kLocalRead : binding.access & kRemoteAccess;
+  window->grant.only_qp = type2 && !is_fast ? qp : 0;
   observer_.on_bound(*window);
   return {};
 }
@@ -82,13 +83,18 @@ Reason Regions::bind(const Binding& binding, Domain domain, std::uint32_t qp) {
 // `qp` is zero for the window's owner, who may use any queue pair of the domain.
 Reason Regions::invalidate(std::uint32_t key, Domain domain, std::uint32_t qp) {
   Region* const window = find(key);
-  if (window == nullptr || window->grant.key != key || window->kind != Region::Kind::kWindowType2) {
+  if (window == nullptr || window->grant.key != key || window->kind < Region::Kind::kWindowType2) {
     return {"key 0x%llx cannot be invalidated: it names no type 2 window", key};
   }
   if (window->grant.domain != domain) {
     return {"window 0x%llx belongs to another protection domain", key};
   }
-  if (qp != 0 && window->parent != nullptr && window->grant.only_qp != qp) {
+  if (window->kind == Region::Kind::kFastRegion) {
+    if (window->parent == nullptr) return {"region 0x%llx is not registered", key};
+    if (qp != 0 && (window->grant.access & kRemoteAccess) == 0) {
+      return {"region 0x%llx is not open to peers", key};
+    }
+  } else if (qp != 0 && window->parent != nullptr && window->grant.only_qp != qp) {
     return {"window 0x%llx is bound to another queue pair", key};
   }
   unbind(*window);

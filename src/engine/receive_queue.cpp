@@ -16,6 +16,21 @@ Status ReceiveQueue::allocate(std::uint32_t depth, std::uint32_t max_segments) {
   return {};
 }
 
+Status ReceiveQueue::resize(std::uint32_t depth) {
+  if (depth < tail_ - head_ + taken_) return invalid("the queue holds more receives than that");
+  ReceiveQueue other{observer_, entries_.allocator(), domain_};
+  if (const Status made = other.allocate(depth, max_segments_); !made) return made;
+  for (std::uint32_t at = head_; at != tail_; ++at) {
+    other.entries_[other.slot(at)] = entries_[slot(at)];
+    std::copy_n(&segments_[slot(at) * max_segments_], entries_[slot(at)].segment_count,
+                &other.segments_[other.slot(at) * max_segments_]);
+  }
+  entries_.swap(other.entries_);
+  segments_.swap(other.segments_);
+  depth_ = other.depth_;
+  return {};
+}
+
 Status ReceiveQueue::post(std::uint64_t id, SegmentList segments) {
   if (tail_ - head_ + taken_ == depth_) return Error{Errc::kNoMemory, "the receive queue is full"};
   if (segments.size() > max_segments_)

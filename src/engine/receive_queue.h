@@ -30,16 +30,17 @@ class ReceiveQueue {
   Xrc xrc;
 
   ReceiveQueue(const Environment& environment, Domain domain)
-      : observer_{environment.observer},
-        entries_{environment.allocator},
-        segments_{environment.allocator},
-        domain_{domain} {}
+      : ReceiveQueue{environment.observer, environment.allocator, domain} {}
 
   // Call once, before anything else.
   Status allocate(std::uint32_t depth, std::uint32_t max_segments);
 
+  // Keeps what has been posted.
+  Status resize(std::uint32_t depth);
+
   Domain domain() const { return domain_; }
   std::uint32_t depth() const { return depth_; }
+  std::uint32_t waiting() const { return tail_ - head_; }
   std::uint32_t max_segments() const { return max_segments_; }
 
   Status post(std::uint64_t id, SegmentList segments);
@@ -68,6 +69,9 @@ class ReceiveQueue {
     std::uint32_t room;
     std::uint32_t segment_count;
   };
+
+  ReceiveQueue(Observer& observer, Allocator& allocator, Domain domain)
+      : observer_{observer}, entries_{allocator}, segments_{allocator}, domain_{domain} {}
 
   std::size_t slot(std::uint32_t position) const { return position & (entries_.size() - 1); }
 

@@ -71,7 +71,8 @@ struct Grant {
 
 // A region, or a window onto part of one.
 struct Region {
-  enum class Kind : std::uint8_t { kRegion, kWindowType1, kWindowType2 };
+  // A fast region is bound as a type 2 window is, but serves every queue pair and local access too.
+  enum class Kind : std::uint8_t { kRegion, kWindowType1, kWindowType2, kFastRegion };
   static constexpr std::uint32_t kPageBytes = 4096;
 
   Grant grant;

@@ -13,6 +13,7 @@ constexpr std::uint8_t kRetryForEver = 7;
 
 Completed completed_as(const SendRequest& send) {
   if (send.stays_local()) {
+    if (send.keying == Keying::kFastRegister) return Completed::kFastRegister;
     return send.keying == Keying::kInvalidate ? Completed::kInvalidate : Completed::kBind;
   }
   static_assert(static_cast<int>(Operation::kFetchAdd) - static_cast<int>(Operation::kSend) ==

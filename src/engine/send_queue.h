@@ -19,7 +19,12 @@ enum class Keying : std::uint8_t {
   kInvalidate,        // These send nothing, and their operation is kUnknown.
   kBindType1,
   kBindType2,
+  kFastRegister,
 };
+
+// The kinds that can be bound are in the order of their binds.
+inline constexpr int kKindToKeying =
+    static_cast<int>(Keying::kBindType1) - static_cast<int>(Region::Kind::kWindowType1);
 
 struct SendRequest {
   std::uint64_t id = 0;
@@ -44,7 +49,7 @@ struct SendRequest {
   // A bind has no use for the fields above, and keeps its own in them.
   void set_binding(const Binding& binding) {
     operation = wire::Operation::kUnknown;
-    keying = binding.kind == Region::Kind::kWindowType1 ? Keying::kBindType1 : Keying::kBindType2;
+    keying = static_cast<Keying>(static_cast<int>(binding.kind) + kKindToKeying);
     remote_key = binding.key;
     immediate = binding.region_key;
     remote_qp = binding.access;
@@ -52,7 +57,7 @@ struct SendRequest {
     operand = binding.length;
   }
   Binding binding() const {
-    return {keying == Keying::kBindType1 ? Region::Kind::kWindowType1 : Region::Kind::kWindowType2,
+    return {static_cast<Region::Kind>(static_cast<int>(keying) - kKindToKeying),
             remote_key,
             immediate,
             remote_qp,

@@ -1,25 +1,14 @@
-// The 36 bytes with which a request's private data begins, before the program's own.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <span>
 #include <vector>
 
-#include "base/ip_address.h"
+#include "base/ip_header.h"
 
 namespace anyverbs::table {
 
-struct IpHeader {
-  static constexpr std::size_t kBytes = 36;
+using anyverbs::IpHeader;
 
-  IpAddress source;
-  IpAddress destination;  // Its port is in the service id.
-  std::uint16_t source_port = 0;
-
-  static std::optional<IpHeader> parse(std::span<const std::byte> private_data);
-  std::vector<std::byte> followed_by(std::span<const std::byte> programs_data) const;
-};
+// The private data of a request.
+std::vector<std::byte> behind(const IpHeader& header, std::span<const std::byte> programs_data);
 
 }  // namespace anyverbs::table

@@ -98,7 +98,7 @@ Status Id::connect(const rdma_conn_param* parameters) {
 
   const std::vector<std::byte> data =
       raw_service_ ? std::vector<std::byte>{own->begin(), own->end()}
-                   : table::IpHeader{path_.local, path_.remote, local_.port}.followed_by(*own);
+                   : table::behind({path_.local, path_.remote, local_.port}, *own);
   const std::uint64_t service = service_id(remote_.port);
   path_.origin = port_.service();
   const Status sent = is_datagram() ? engine().look_up(verbs, service, path_, data, kPatience,

@@ -119,7 +119,7 @@ void Connection::on_request(Adapter& adapter, const os::SocketAddress& local,
 
   // The provider has taken off the header that librdmacm expects.
   const std::vector<std::byte> whole =
-      table::IpHeader{path.remote, path.local, peer->port()}.followed_by(data);
+      table::behind({path.remote, path.local, peer->port()}, data);
   connection->handler_ =
       listener.on_request(listener.user, reinterpret_cast<table::Connection*>(connection.get()),
                           {.service_id = service_id,

@@ -16,8 +16,8 @@ struct LocalAddress {
   std::uint32_t roce_mtu = 1024;  // A power of two, from 256 to 4096.
 };
 
-// Unless it says otherwise, each is called at DISPATCH_LEVEL under the provider's lock, and must not
-// call the provider.
+// Unless it says otherwise, each is called at DISPATCH_LEVEL under the provider's lock, and must
+// not call the provider.
 class Transport {
  public:
   // Room for a packet, which stays the caller's until commit() or the next reserve(). After null,
@@ -29,8 +29,9 @@ class Transport {
   virtual void flush() = 0;
 
   // A listener on a port of RDMA_PS_TCP has begun or ended. The address may be a wildcard:
-  // IpAddress::v4({}) for IPv4, IpAddress{} for IPv6.
-  virtual void on_listener(const IpAddress& /*address*/, std::uint16_t /*port*/, bool /*listens*/) {}
+  // IpAddress::v4({}) for IPv4, IpAddress{} for IPv6. A flush() follows.
+  virtual void on_listener(const IpAddress& /*address*/, std::uint16_t /*port*/, bool /*listens*/) {
+  }
 
  protected:
   ~Transport() = default;
