@@ -28,7 +28,6 @@ extern "C" {
 #define IP_PKTINFO 19
 #define IPV6_DONTFRAG 14
 #define IPV6_PKTINFO 19
-#define IPV6_V6ONLY 27
 #define MSG_BCAST 0x400
 #define MSG_MCAST 0x800
 

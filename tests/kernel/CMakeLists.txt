@@ -17,6 +17,7 @@ function(add_kernel_tests name)
   add_test(NAME kernel.${name} COMMAND ${program} --gtest_brief=1)
 endfunction()
 
+add_kernel_tests(standin SOURCES standin_test.cpp)
 foreach(folder ndk wsk driver example)
   file(GLOB listed CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
   if(listed)

@@ -12,7 +12,8 @@ namespace anyverbs::wsk {
 class Sockets : public ndk::Transport {
  public:
   // Takes `port` on every address, and from then on gives `provider` its packets and the host's
-  // addresses. The caller attaches it. A failure is logged, and leaves the provider untouched.
+  // addresses. The caller attaches it. STATUS_NOT_IMPLEMENTED means that the system has no UDP for
+  // drivers, as under Wine. The caller logs a failure, since it may be trying again and again.
   static NTSTATUS open(ndk::Provider& provider, std::uint16_t port, Sockets*& opened);
   // Detach it first. Once this returns it is freed, and no call of the provider is running.
   virtual void close() = 0;

@@ -135,6 +135,9 @@ void KeLowerIrql(KIRQL irql) {
   standin::current_irql = irql;
 }
 
+// The stand-in has no DPCs to wait for.
+void KeFlushQueuedDpcs() { standin::require_irql(PASSIVE_LEVEL, __func__); }
+
 void KeInitializeSpinLock(PKSPIN_LOCK lock) {
   *lock = 0;
   auto& order = standin::lasting<standin::LockOrder>();

@@ -26,6 +26,7 @@ KIRQL KeGetCurrentIrql(void);
 void KeRaiseIrql(KIRQL irql, PKIRQL old);
 KIRQL KeRaiseIrqlToDpcLevel(void);
 void KeLowerIrql(KIRQL irql);
+void KeFlushQueuedDpcs(void);
 
 typedef ULONG_PTR KSPIN_LOCK, *PKSPIN_LOCK;
 void KeInitializeSpinLock(PKSPIN_LOCK lock);

@@ -24,7 +24,6 @@
 #undef IP_PKTINFO
 #undef IPV6_DONTFRAG
 #undef IPV6_PKTINFO
-#undef IPV6_V6ONLY
 
 typedef USHORT ADDRESS_FAMILY;
 
