@@ -27,8 +27,9 @@ if(WIN32)
     -mno-avx
     $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti -fno-threadsafe-statics>)
 
-  add_library(anyverbs_nt_imports INTERFACE)
-  target_link_libraries(anyverbs_nt_imports INTERFACE ntoskrnl hal netio ksecdd gcc)
+  # What every driver links last.
+  add_library(anyverbs_nt_imports STATIC intrinsics.c)
+  target_link_libraries(anyverbs_nt_imports PUBLIC anyverbs_nt ntoskrnl hal netio ksecdd gcc)
 else()
   target_include_directories(anyverbs_nt INTERFACE ${PROJECT_SOURCE_DIR}/tests/kernel/standin)
 endif()
