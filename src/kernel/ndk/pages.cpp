@@ -36,8 +36,13 @@ std::size_t page_count(MDL& chain, std::size_t bytes) {
 }
 
 std::byte* map(MDL& mdl) {
-  return static_cast<std::byte*>(MmGetSystemAddressForMdlSafe(
-      &mdl, static_cast<MM_PAGE_PRIORITY>(static_cast<int>(NormalPagePriority) | kNoExecute)));
+  void* const mapped = MmGetSystemAddressForMdlSafe(
+      &mdl, static_cast<MM_PAGE_PRIORITY>(static_cast<int>(NormalPagePriority) | kNoExecute));
+  // Wine neither builds, locks nor maps an MDL, and its drivers share one address space. On Windows
+  // an MDL that may be mapped has one of these flags.
+  constexpr int kResident = MDL_PAGES_LOCKED | MDL_SOURCE_IS_NONPAGED_POOL | MDL_PARTIAL;
+  const bool is_its_own = mapped == nullptr && (mdl.MdlFlags & kResident) == 0;
+  return static_cast<std::byte*>(is_its_own ? MmGetMdlVirtualAddress(&mdl) : mapped);
 }
 
 // Where two MDLs meet within a page, either one's mapping shows all of that page.
