@@ -39,12 +39,21 @@
 #define NDK_OP_FLAG_RDMA_READ_LOCAL_INVALIDATE 0x100
 #define NDK_OP_FLAG_DEFER 0x200
 
-/* These two are <ndkinfo.h>'s, which may have been included. */
+/* These three are <ndkinfo.h>'s, which may have been included. */
 #ifndef _NDKINFO_H_
 #define _NDKINFO_H_
 typedef struct {
   USHORT Major, Minor;
 } NDK_VERSION;
+
+typedef enum _NDK_RDMA_TECHNOLOGY {
+  NdkUndefined,
+  NdkiWarp,
+  NdkInfiniBand,
+  NdkRoCE,
+  NdkRoCEv2,
+  NdkMaxTechnology
+} NDK_RDMA_TECHNOLOGY;
 
 typedef struct _NDK_ADAPTER_INFO {
   NDK_VERSION Version;
@@ -58,6 +67,7 @@ typedef struct _NDK_ADAPTER_INFO {
   ULONG LargeRequestThreshold;
   ULONG MaxCallerData, MaxCalleeData;
   ULONG AdapterFlags;
+  NDK_RDMA_TECHNOLOGY RdmaTechnology; /* Older kits lack it, and so does MinGW. */
 } NDK_ADAPTER_INFO;
 #endif
 

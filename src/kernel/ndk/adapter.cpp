@@ -1,5 +1,8 @@
 #include "ndk/adapter.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "ndk/completion_queue.h"
 #include "ndk/connector.h"
 #include "ndk/domain.h"
@@ -81,10 +84,13 @@ void Adapter::shut_down() {
 
 NTSTATUS Adapter::query(NDK_ADAPTER_INFO* info, ULONG* bytes) {
   if (bytes == nullptr) return STATUS_INVALID_PARAMETER;
-  if (std::exchange(*bytes, ULONG{sizeof kLimits}) < sizeof kLimits || info == nullptr) {
+  // A consumer that was built with an older kit has room for all but the last field.
+  const ULONG room = std::exchange(*bytes, ULONG{sizeof kLimits});
+  if (room < offsetof(NDK_ADAPTER_INFO, RdmaTechnology) || info == nullptr) {
     return STATUS_BUFFER_TOO_SMALL;
   }
-  *info = kLimits;
+  *bytes = std::min(room, *bytes);
+  std::memcpy(info, &kLimits, *bytes);
   return STATUS_SUCCESS;
 }
 

@@ -131,6 +131,17 @@ TEST_F(Limits, WhatIsAdvertisedCanBeHadAndNoMore) {
             STATUS_NOT_SUPPORTED);
 }
 
+TEST_F(Limits, AnOlderKitsStructureIsFilledAndNoMore) {
+  NDK_ADAPTER_INFO info{};
+  ULONG bytes = 96;
+  ASSERT_OK(near.adapter->Dispatch->NdkQueryAdapterInfo(near.adapter, &info, &bytes));
+  EXPECT_EQ(info.MaxCallerData, 56U);
+  EXPECT_EQ(info.RdmaTechnology, NdkUndefined);
+  bytes = 104;
+  ASSERT_OK(near.adapter->Dispatch->NdkQueryAdapterInfo(near.adapter, &info, &bytes));
+  EXPECT_EQ(info.RdmaTechnology, NdkRoCEv2);
+}
+
 TEST_F(Limits, AnotherAdaptersQueueIsRefused) {
   client.cq = server.cq;
   EXPECT_EQ(client.make_qp(), STATUS_INVALID_PARAMETER);
