@@ -11,6 +11,7 @@ foreach(example pingpong file_copy multicast_feed nvme_round_trip rsockets_echo)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE anyverbs::rdmacm anyverbs::posix)
 endforeach()
+add_subdirectory(kernel)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT WIN32)
   enable_testing()

@@ -1,0 +1,1 @@
+anyverbs_layer(kernel_open USES anyverbs_nt SOURCES open_ndk.c)
