@@ -33,7 +33,7 @@ def test_the_recipe_for_ci(machine: Machine) -> None:
 
 def test_an_example_builds_by_pkg_config_and_runs(machine: Machine) -> None:
     report = machine.run("""
-        cp moved/share/doc/anyverbs/examples/* .
+        cp -r moved/share/doc/anyverbs/examples/* .
         export PKG_CONFIG_PATH="$PWD/moved/lib/pkgconfig"
         eval "c++ -std=c++20 pingpong.cpp -o pingpong $(pkg-config --cflags --libs anyverbs-rdmacm)"
         bash pingpong_test.sh ./pingpong""")
