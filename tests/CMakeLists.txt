@@ -13,6 +13,7 @@ if(WIN32)
     dapl
     ibal
     interfaces
+    kernel/driver/windows
     nd
     netdirect
     posix
@@ -39,7 +40,6 @@ endif()
 function(leave_out_unsupported variable)
   # In these the child of a process that has threads starts one, which both tools abort on.
   set(left_out
-    *Relay.*
     AnyLink.AForkedChildStartsAfresh*
     AnyLink.AnotherUsersProcessConnects
     AnyLink.AStoppedPeerDelaysNoOtherQueuePair
@@ -47,7 +47,12 @@ function(leave_out_unsupported variable)
     AnyLinkFork.TheChildStartsAfresh*
     AnyLinkMulticast.GoesOnWhenAMemberIsKilled
     AnyLinkMulticast.ReachesEachProcessOnce*
+    LocalRelay.*
     PortSpace.BorrowedIdsAreDistinct*
+    Relay.A*
+    Relay.Repeats*
+    Relay.TheDriverAnd*
+    Relay.TheDriverConnects*
   )
   if(ANYVERBS_SANITIZE MATCHES thread)
     # ThreadSanitizer holds a lock during an atomic, and a jump out of a fault leaves it held.

@@ -33,7 +33,7 @@ inline constexpr std::uint32_t kSetAddresses = control_code(1);
 // In: a batch of packets. If it is malformed, or has a notice, none is delivered.
 inline constexpr std::uint32_t kDeliver = control_code(2);
 // Out: a batch, into room for kBatchBytes. It pends until there is a record. Several may pend, and
-// the oldest is filled first. Any failure means that the driver is going.
+// the oldest is filled first. Any failure ends the relay.
 inline constexpr std::uint32_t kFetch = control_code(3);
 
 inline constexpr std::size_t kMaxAddresses = 64;

@@ -24,6 +24,7 @@ if(WIN32)
       check_test.py
       faults_test.py
       perf_test.py
+      relay_test.py
       stat_test.py
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli.windows PROPERTIES ENVIRONMENT "CLI=$<TARGET_FILE:anyverbs>")
@@ -35,7 +36,7 @@ target_link_libraries(settings_test PRIVATE anyverbs_support GTest::gtest_main)
 add_test(NAME cli.settings COMMAND settings_test)
 
 # A sanitized library cannot be preloaded into the distribution's programs.
-set(suites check devices faults perf stat)
+set(suites check devices faults perf relay stat)
 if(NOT ANYVERBS_SANITIZE)
   list(APPEND suites chain run sysfs)
 endif()

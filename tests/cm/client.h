@@ -60,7 +60,7 @@ class Client {
     return calls().listen(service, backlog, {on_request, this});
   }
   table::Service* serve(const IpAddress& address = kLoopback, std::uint32_t backlog = 16) {
-    table::Service* const service = must(claim({address}));
+    table::Service* const service = must(claim({address}, service_id));
     must(listen(service, backlog));
     return service;
   }
@@ -81,7 +81,7 @@ class Client {
   table::Connection* connect(const table::Offer& offer, std::string_view text = {},
                              table::Patience patience = {}) {
     auto* const slot = new_slot();
-    must(calls().connect(endpoint.device.context(), kService, {kLoopback, kLoopback},
+    must(calls().connect(endpoint.device.context(), service_id, {kLoopback, kLoopback},
                          table::Transport::kRc, offer, data_of(text), patience, {on_event, slot},
                          &slot->connection));
     return adopt(slot->connection);
@@ -135,6 +135,7 @@ class Client {
   }
 
   Endpoint endpoint;
+  std::uint64_t service_id = kService;  // For serve() and connect().
 
  private:
   struct Slot {

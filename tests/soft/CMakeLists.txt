@@ -34,3 +34,25 @@ endif()
 add_soft_run(limits Limits*)
 set_tests_properties(soft.limits PROPERTIES LABELS full)
 add_soft_run(udp AnyLink*:Port* ANYVERBS_LINK=udp ANYVERBS_PORT=24791)
+
+# Apart, because it must reach the device in libibverbs, and not a copy of its own.
+add_executable(anyverbs-relay-tests
+  main.cpp child_${ANYVERBS_OS}.cpp common.cpp relay_batch_test.cpp relay_test.cpp)
+if(WIN32)
+  target_compile_definitions(anyverbs-relay-tests PRIVATE WIN32_LEAN_AND_MEAN)
+else()
+  target_sources(anyverbs-relay-tests PRIVATE relay_posix_test.cpp)
+endif()
+target_link_libraries(anyverbs-relay-tests PRIVATE anyverbs_cm anyverbs_private anyverbs_test_verbs)
+set_target_properties(anyverbs-relay-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(anyverbs-relay-tests PRIVATE -O0)
+
+function(add_relay_run name filter)
+  leave_out_unsupported(filter)
+  add_test(NAME soft.${name} COMMAND anyverbs-relay-tests --gtest_brief=1 --gtest_filter=${filter})
+  # A host has one relay.
+  set_tests_properties(soft.${name} PROPERTIES ENVIRONMENT "${ARGN}" RESOURCE_LOCK relay)
+endfunction()
+
+add_relay_run(relay Batches*:Relay*:LocalRelay* ANYVERBS_PORT=24798)
+add_relay_run(relay-udp Relay* ANYVERBS_LINK=udp ANYVERBS_PORT=24798)

@@ -113,11 +113,7 @@ std::optional<std::span<const std::byte>> RelayedDriver::fetched() {
   Request& fetch = fetches_[next_];
   if (gone_ || (fetch.pending && !HasOverlappedIoCompleted(&fetch.overlapped))) return {};
   const std::span batch = finish(fetch);
-  if (is_shortage(fetch.error)) {
-    Sleep(1);
-  } else {
-    check(fetch.error, "to hand over its packets");
-  }
+  check(fetch.error, "to hand over its packets");
   return gone_ ? std::nullopt : std::optional{batch};
 }
 

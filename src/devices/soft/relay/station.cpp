@@ -1,6 +1,7 @@
 #include "soft/relay/station.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/kernel_block.h"
 #include "common/port.h"
@@ -147,10 +148,13 @@ void Station::send(wire::Bytes bytes, const wire::Route& route) {
 
 bool Station::prepare_to_send(const wire::Route& route) {
   const std::pair source{route.source, route.scope};
-  if (source == prepared_source_) return true;
-  const Status prepared = links().sender.prepare(route);
+  if (prepared_sources_.contains(source)) return true;
+  // Not every system refuses to bind another host's address.
+  const Status prepared = links().hub.is_own_address(route.source)
+                              ? links().sender.prepare(route)
+                              : Error{Errc::kNoAddress, "it is not an address of this host"};
   if (prepared) {
-    prepared_source_ = source;
+    prepared_sources_.insert(source);
   } else if (refusals_.allows()) {
     log(LogLevel::kWarn, "the driver cannot send from %s: %s", os::to_text(route.source).data(),
         prepared.error().reason);

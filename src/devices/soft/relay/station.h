@@ -7,7 +7,7 @@
 
 #include <map>
 #include <memory>
-#include <optional>
+#include <set>
 #include <utility>
 
 #include "private/relay.h"
@@ -48,7 +48,7 @@ struct Station {
   bool has_block_ = false;
   bool addresses_changed_ = false;
   Backlog backlog_;
-  std::optional<std::pair<IpAddress, std::uint32_t>> prepared_source_;
+  std::set<std::pair<IpAddress, std::uint32_t>> prepared_sources_;
   std::map<std::pair<IpAddress, std::uint16_t>, std::unique_ptr<soft::Claim>> claims_;
   LogLimit overflows_;
   LogLimit refusals_;
