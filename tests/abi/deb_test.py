@@ -50,7 +50,7 @@ def test_an_example_builds_by_cmake_and_runs(machine: Machine) -> None:
 
 def test_an_example_builds_by_pkg_config_and_runs(machine: Machine) -> None:
     report = machine.run(f"""
-        cp {EXAMPLES}/* .
+        cp -r {EXAMPLES}/* .
         {documented("pkg-config")}
         bash pingpong_test.sh ./pingpong""")
     assert report.count(VERIFIED) == 2
