@@ -9,6 +9,8 @@
 namespace anyverbs::cli {
 namespace {
 
+constexpr const char* kAnotherRelay = "another relay runs on this host";
+
 os::OwnedHandle open_relay_device() {
   const HANDLE device = CreateFileW(relay::kPath, GENERIC_READ | GENERIC_WRITE, 0, nullptr,
                                     OPEN_EXISTING, FILE_FLAG_OVERLAPPED, nullptr);
@@ -18,7 +20,7 @@ os::OwnedHandle open_relay_device() {
     case ERROR_PATH_NOT_FOUND:
       throw std::runtime_error{"the driver anyverbs.sys is not loaded: try `sc start anyverbs`"};
     case ERROR_ACCESS_DENIED: throw std::runtime_error{"only an administrator can run the relay"};
-    case ERROR_SHARING_VIOLATION: throw std::runtime_error{"another relay runs on this host"};
+    case ERROR_SHARING_VIOLATION: throw std::runtime_error{kAnotherRelay};
     default: os::throw_last_error("cannot open the driver's device");
   }
 }
@@ -81,6 +83,10 @@ void RelayedDriver::greet() {
   request.answer.resize(sizeof hello);
   begin(request, relay::kHello, std::as_bytes(std::span{&hello, 1}));
   if (finish(request).size() != sizeof hello) {
+    // Wine gives us a handle even if the driver refuses it, and the driver then disowns that.
+    if (request.error == ERROR_INVALID_HANDLE || request.error == ERROR_SHARING_VIOLATION) {
+      throw std::runtime_error{kAnotherRelay};
+    }
     throw std::runtime_error{"the driver does not say its version: " +
                              os::error_text(request.error)};
   }
