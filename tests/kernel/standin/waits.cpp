@@ -1,8 +1,10 @@
 // Events, waits, fast mutexes and clocks.
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <span>
 #include <thread>
 #include <utility>
 
@@ -44,6 +46,33 @@ LONG change_event(KEVENT* event, LONG state, const char* routine) {
   return old;
 }
 
+// A thread object begins with an event.
+NTSTATUS wait_for_any(std::span<void*> objects, const LARGE_INTEGER* timeout, const char* routine) {
+  const bool only_looks = timeout != nullptr && timeout->QuadPart == 0;
+  require_irql(only_looks ? DISPATCH_LEVEL : APC_LEVEL, routine);
+  auto& dispatcher = lasting<Dispatcher>();
+  std::unique_lock lock{dispatcher.mutex};
+  for (void* each : objects) {
+    if (!check_event(static_cast<KEVENT*>(each), routine)) return STATUS_INVALID_PARAMETER;
+  }
+  auto first = objects.end();
+  const auto one_is_set = [&] {
+    first = std::ranges::find_if(objects,
+                                 [](void* each) { return static_cast<KEVENT*>(each)->State != 0; });
+    return first != objects.end();
+  };
+  if (timeout == nullptr) {
+    dispatcher.changed.wait(lock, one_is_set);
+  } else {
+    // A longer one would overflow the clock.
+    const auto time = std::min<Ticks>(time_until(*timeout), std::chrono::years{1});
+    if (!dispatcher.changed.wait_for(lock, time, one_is_set)) return STATUS_TIMEOUT;
+  }
+  auto* event = static_cast<KEVENT*>(*first);
+  if (event->Type == SynchronizationEvent) event->State = 0;
+  return STATUS_WAIT_0 + static_cast<NTSTATUS>(first - objects.begin());
+}
+
 }  // namespace
 }  // namespace standin
 
@@ -65,26 +94,16 @@ LONG KeReadStateEvent(PKEVENT event) {
   return event->State;
 }
 
-// A thread object begins with an event.
 NTSTATUS KeWaitForSingleObject(PVOID object, KWAIT_REASON, KPROCESSOR_MODE, BOOLEAN,
                                PLARGE_INTEGER timeout) {
-  const bool only_looks = timeout != nullptr && timeout->QuadPart == 0;
-  standin::require_irql(only_looks ? DISPATCH_LEVEL : APC_LEVEL, __func__);
-  auto* event = static_cast<KEVENT*>(object);
-  auto& dispatcher = standin::lasting<standin::Dispatcher>();
-  std::unique_lock lock{dispatcher.mutex};
-  if (!standin::check_event(event, __func__)) return STATUS_INVALID_PARAMETER;
-  const auto is_set = [&] { return event->State != 0; };
-  if (timeout == nullptr) {
-    dispatcher.changed.wait(lock, is_set);
-  } else {
-    // A longer one would overflow the clock.
-    const auto time =
-        std::min<standin::Ticks>(standin::time_until(*timeout), std::chrono::years{1});
-    if (!dispatcher.changed.wait_for(lock, time, is_set)) return STATUS_TIMEOUT;
-  }
-  if (event->Type == SynchronizationEvent) event->State = 0;
-  return STATUS_SUCCESS;
+  return standin::wait_for_any({&object, 1}, timeout, __func__);
+}
+
+NTSTATUS KeWaitForMultipleObjects(ULONG count, PVOID objects[], WAIT_TYPE, KWAIT_REASON,
+                                  KPROCESSOR_MODE, BOOLEAN, PLARGE_INTEGER timeout,
+                                  PVOID wait_blocks) {
+  if (count > 3 && wait_blocks == nullptr) standin::violation("a thread has only 3 wait blocks");
+  return standin::wait_for_any({objects, count}, timeout, __func__);
 }
 
 NTSTATUS KeDelayExecutionThread(KPROCESSOR_MODE, BOOLEAN, PLARGE_INTEGER interval) {

@@ -58,6 +58,10 @@ LONG KeReadStateEvent(PKEVENT event);
 /* Times are in units of 100 ns: negative from now, positive from 1601. */
 NTSTATUS KeWaitForSingleObject(PVOID object, KWAIT_REASON reason, KPROCESSOR_MODE mode,
                                BOOLEAN alertable, PLARGE_INTEGER timeout);
+typedef enum _WAIT_TYPE { WaitAny = 1 } WAIT_TYPE;
+NTSTATUS KeWaitForMultipleObjects(ULONG count, PVOID objects[], WAIT_TYPE type, KWAIT_REASON reason,
+                                  KPROCESSOR_MODE mode, BOOLEAN alertable, PLARGE_INTEGER timeout,
+                                  PVOID wait_blocks);
 NTSTATUS KeDelayExecutionThread(KPROCESSOR_MODE mode, BOOLEAN alertable, PLARGE_INTEGER interval);
 LARGE_INTEGER KeQueryPerformanceCounter(PLARGE_INTEGER frequency);
 ULONGLONG KeQueryInterruptTime(void);
