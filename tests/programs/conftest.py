@@ -83,7 +83,7 @@ def windows_programs(pytestconfig):
 @pytest.fixture(scope="session")
 def examples(build):
     with _public_folder() as folder:
-        for example in (*EXAMPLES, "rsockets_echo"):
+        for example in (*EXAMPLES, "block_client", "rsockets_echo"):
             shutil.copy(build / "bin" / example, folder)
         _open_to_all(folder)
         yield Examples(folder)

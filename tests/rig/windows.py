@@ -1,7 +1,7 @@
 """A machine that runs Windows programs, under Wine."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rig.network import Host, Network
@@ -16,12 +16,14 @@ _AS_USER = (
 )
 _MAY_OPEN_RAW_SOCKETS = ("--inh-caps=+net_raw", "--ambient-caps=+net_raw")
 _ENVIRONMENT = ("WINEPREFIX=/run/wine", "HOME=/run", "TMPDIR=/run", "WINEDEBUG=-all,err+module")
+_GROUP = ("group=", "AnyVerbs")
+_SERVICES = r"HKLM\System\CurrentControlSet\Services"
 
 # The first process of the machine. It stays to collect the processes that Wine orphans.
 _INIT = f"""
 mount -t tmpfs -o uid={NOBODY} wine /run
 install -m 755 "$0" /run/boot
-"$@" /run/boot
+"$@" WINEDEBUG=-all,err+module,err+seh,warn+debugstr /run/boot
 echo {_READY}
 sleep infinity & wait
 """
@@ -59,6 +61,31 @@ class Windows(Host):
             *(*_AS_USER, "env", *_ENVIRONMENT, *environment, "wine", str(program), *arguments),
             title=f"windows{self.number}: {shlex.join([*environment, program.name, *arguments])}",
         )
+
+    def start_driver(self, image: Path, parameters: Mapping[str, int | str] = {}) -> None:
+        """As a service named after the file. Drivers of one group share a process, and can meet."""
+        name = image.stem
+        self._run_tool("sc", "create", name, "type=", "kernel", "binPath=", f"Z:{image}", *_GROUP)
+        for value, data in parameters.items():
+            kind = "REG_DWORD" if isinstance(data, int) else "REG_SZ"
+            key = rf"{_SERVICES}\{name}\Parameters"
+            self._run_tool("reg", "add", key, "/v", value, "/t", kind, "/d", str(data), "/f")
+        self._run_tool("net", "start", name)
+
+    def stop_driver(self, image: Path) -> None:
+        """Returns once it has unloaded, and forgets its service."""
+        self._run_tool("net", "stop", image.stem)
+        self._run_tool("sc", "delete", image.stem)
+
+    @property
+    def debug_output(self) -> str:
+        """What the drivers have given DbgPrint, and any crash of theirs."""
+        return self._init.stderr if self._init else ""
+
+    def _run_tool(self, tool: str, *arguments: str) -> None:
+        process = self.start_program(Path(tool), *arguments).wait()
+        if process.status != 0:
+            raise RigError(f"failed:\n{process}{self.debug_output}")
 
     def close(self) -> None:
         if self._init:

@@ -119,7 +119,9 @@ NTSTATUS RelayDevice::greet(FILE_OBJECT* file, std::span<std::byte> buffer,
   std::memcpy(buffer.data(), &ours, sizeof ours);
 
   const PassiveLock::Guard exclusive{mutex_};
-  if (relay_ == nullptr || file != relay_) return STATUS_FILE_CLOSED;
+  if (relay_ == nullptr) return STATUS_FILE_CLOSED;
+  // Wine gives a second relay a handle although open() has refused it.
+  if (file != relay_) return STATUS_SHARING_VIOLATION;
   if (theirs.version != ours.version) {
     log_failure("the relay is of another version", STATUS_REVISION_MISMATCH);
   } else if (!greeted_) {

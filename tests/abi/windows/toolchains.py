@@ -14,7 +14,7 @@ INCLUDE = ROOT / "include"
 BUILD = Path(os.environ["OUR_BUILD"])
 
 _ALL = sorted(str(path.relative_to(INCLUDE)) for path in INCLUDE.glob("*/*.h"))
-HEADERS = [header for header in _ALL if not header.startswith("networkdirect/")]
+HEADERS = [header for header in _ALL if not header.startswith(("kernel/", "networkdirect/"))]
 
 MINGW = ["x86_64-w64-mingw32-gcc-posix"]
 MICROSOFT_TARGET = ["--target=x86_64-pc-windows-msvc", "-ffreestanding", "-nostdlibinc"]
