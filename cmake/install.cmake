@@ -8,7 +8,7 @@ set(manual share/doc/anyverbs)
 
 # Each sets `home`: the folder, under the prefix, whose bin, lib and include hold the product.
 include(${CMAKE_CURRENT_LIST_DIR}/install_${ANYVERBS_OS}.cmake)
-install(DIRECTORY include DESTINATION ${home} FILES_MATCHING PATTERN *.h)
+install(DIRECTORY include DESTINATION ${home} FILES_MATCHING PATTERN *.h PATTERN kernel EXCLUDE)
 if(TARGET anyverbs-check)
   install(TARGETS anyverbs-conformance anyverbs-rdmacm-tests DESTINATION ${home}/bin)
 endif()

@@ -26,3 +26,9 @@ if(TARGET anyverbs-check)
                 ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/anyverbs-rdmacm-tests-netdirect.txt
           DESTINATION bin)
 endif()
+if(TARGET anyverbs_sys)
+  install(TARGETS anyverbs_sys DESTINATION bin)
+  install(DIRECTORY include/kernel DESTINATION include)
+  install(FILES src/kernel/open/open_ndk.c src/kernel/intrinsics.c
+          DESTINATION share/anyverbs/kernel)
+endif()

@@ -1,6 +1,6 @@
 #include "channel.h"
 
-enum { kPoolTag = 0x6B6C4241, kGoodbyeMs = 2000 };
+enum { kPoolTag = 0x6B6C4241, kGoodbyeMs = 500 };
 
 /* Callbacks may come at DISPATCH_LEVEL, and before their call has returned. They only set events.
  */

@@ -15,16 +15,21 @@ typedef struct Reader {
   };
 } Reader;
 
-static HANDLE open_key(HANDLE parent, UNICODE_STRING* name) {
+static HANDLE open_key(Reader* reader, HANDLE parent, UNICODE_STRING* name) {
   OBJECT_ATTRIBUTES attributes;
   InitializeObjectAttributes(&attributes, name, OBJ_CASE_INSENSITIVE | OBJ_KERNEL_HANDLE, parent,
                              NULL);
   HANDLE key = NULL;
-  return NT_SUCCESS(ZwOpenKey(&key, KEY_READ, &attributes)) ? key : NULL;
+  const NTSTATUS status = ZwOpenKey(&key, KEY_READ, &attributes);
+  if (NT_SUCCESS(status)) return key;
+  if (status != STATUS_OBJECT_NAME_NOT_FOUND) reader->status = status;
+  return NULL;
 }
 
 static void refuse(Reader* reader, PCWSTR name) {
-  DbgPrint("block_server: the parameter %ls is not valid\n", name);
+  UNICODE_STRING string;
+  RtlInitUnicodeString(&string, name);
+  DbgPrint("block_server: the parameter %wZ is not valid\n", &string);
   reader->status = STATUS_INVALID_PARAMETER;
 }
 
@@ -75,11 +80,11 @@ static void read_address(Reader* reader, PCWSTR name, ULONG port, SOCKADDR_INET*
 
 NTSTATUS read_parameters(UNICODE_STRING* service_key, Parameters* parameters) {
   Reader reader = {.status = STATUS_SUCCESS};
-  HANDLE service = open_key(NULL, service_key);
+  HANDLE service = open_key(&reader, NULL, service_key);
   if (service) {
     UNICODE_STRING name;
     RtlInitUnicodeString(&name, L"Parameters");
-    reader.key = open_key(service, &name);
+    reader.key = open_key(&reader, service, &name);
     ZwClose(service);
   }
 

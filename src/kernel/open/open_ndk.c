@@ -101,8 +101,7 @@ static NTSTATUS fetch_table(DEVICE_OBJECT* device, ANYVERBS_NDK_TABLE* table) {
     KeWaitForSingleObject(&done, Executive, KernelMode, FALSE, NULL);
     status = outcome.Status;
   }
-  if (!NT_SUCCESS(status)) return status;
-  return table->version == ANYVERBS_NDK_VERSION ? STATUS_SUCCESS : STATUS_REVISION_MISMATCH;
+  return status;
 }
 
 static NTSTATUS open_software(Opened* opened, ULONG interface_index) {

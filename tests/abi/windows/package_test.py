@@ -52,6 +52,14 @@ def test_an_example_builds_and_runs(prefix: Path, tmp_path: Path) -> None:
     assert report.count(VERIFIED) == 2
 
 
+def test_a_driver_builds_as_the_manual_says(prefix: Path) -> None:
+    assert (prefix / "bin/anyverbs.sys").is_file()
+    manual = (prefix / "share/doc/anyverbs/docs/kernel.md").read_text()
+    command = manual[manual.index(MINGW[0]) :].split("```")[0]
+    subprocess.run(["sh", "-ec", command], cwd=prefix, check=True)
+    assert (prefix / "block_server.sys").is_file()
+
+
 def test_pkg_config(prefix: Path, tmp_path: Path) -> None:
     search = f"PKG_CONFIG_LIBDIR={prefix}/lib/pkgconfig"
     flags = output("env", search, "pkg-config", "--cflags", "--libs", "anyverbs-rdmacm")

@@ -1,1 +1,2 @@
-add_kernel_tests(wsk SOURCES open_test.cpp receive_test.cpp send_test.cpp USES anyverbs_kernel_wsk)
+add_kernel_tests(wsk USES anyverbs_kernel_wsk
+  SOURCES open_test.cpp providers_test.cpp receive_test.cpp send_test.cpp)
