@@ -13,6 +13,7 @@ if(WIN32)
     dapl
     ibal
     interfaces
+    kernel/driver/windows
     nd
     netdirect
     posix
@@ -32,7 +33,7 @@ else()
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
   set(ON_ANYVERBS anyverbs run)
-  set(suites abi cli conformance sim soft unit cm rdmacm sockets posix fuzz stress)
+  set(suites abi cli conformance sim soft unit cm rdmacm sockets posix fuzz stress kernel)
 endif()
 
 # Takes out of the GoogleTest filter in `variable` what this build's sanitizer or emulator cannot run.
@@ -46,7 +47,12 @@ function(leave_out_unsupported variable)
     AnyLinkFork.TheChildStartsAfresh*
     AnyLinkMulticast.GoesOnWhenAMemberIsKilled
     AnyLinkMulticast.ReachesEachProcessOnce*
+    LocalRelay.*
     PortSpace.BorrowedIdsAreDistinct*
+    Relay.A*
+    Relay.Repeats*
+    Relay.TheDriverAnd*
+    Relay.TheDriverConnects*
   )
   if(ANYVERBS_SANITIZE MATCHES thread)
     # ThreadSanitizer holds a lock during an atomic, and a jump out of a fault leaves it held.

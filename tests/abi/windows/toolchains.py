@@ -14,7 +14,7 @@ INCLUDE = ROOT / "include"
 BUILD = Path(os.environ["OUR_BUILD"])
 
 _ALL = sorted(str(path.relative_to(INCLUDE)) for path in INCLUDE.glob("*/*.h"))
-HEADERS = [header for header in _ALL if not header.startswith("networkdirect/")]
+HEADERS = [header for header in _ALL if not header.startswith(("kernel/", "networkdirect/"))]
 WINOFED = ["complib", "dat2", "ibal", "winverbs"]  # Their headers have a root of their own.
 
 MINGW = ["x86_64-w64-mingw32-gcc-posix"]
