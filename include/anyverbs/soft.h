@@ -32,8 +32,9 @@ enum {
    */
   ANYVERBS_OPTION_RAW_SERVICE = 1,
   /*
-   * An int, which the requests that a listener gets inherit. ESTABLISHED and DISCONNECTED then carry
-   * the private data of the RTU, DREQ or DREP, and an MRA comes as RDMA_CM_EVENT_USER with its own.
+   * An int, which the requests that a listener gets inherit. ESTABLISHED and DISCONNECTED then
+   * carry the private data of the RTU, DREQ or DREP, and an MRA comes as RDMA_CM_EVENT_USER with
+   * its own.
    */
   ANYVERBS_OPTION_WHOLE_MESSAGES = 2
 };

@@ -19,10 +19,8 @@ struct Interface {
 
 // Verbs is the first.
 inline constexpr Interface kInterfaces[] = {
-    {"verbs", "libibverbs.dll", verbs_link},
-    {"nd", "anyverbs-nd.dll", nd_link},
-    {"dapl", "dat2.dll", dapl_link},
-    {"winverbs", "winverbs.dll", winverbs_link},
+    {"verbs", "libibverbs.dll", verbs_link}, {"nd", "anyverbs-nd.dll", nd_link},
+    {"dapl", "dat2.dll", dapl_link},         {"winverbs", "winverbs.dll", winverbs_link},
     {"ibal", "ibal.dll", ibal_link},
 };
 

@@ -10,7 +10,11 @@ from windows_rping import PORT, ROUNDS, run_rping
 INTERFACES = ["dapl", "winverbs", "ibal"]
 DEVICES = ["soft", "netdirect"]
 ROLES = ["server", "client"]
-QUICK = [("dapl", "netdirect", "server"), ("winverbs", "soft", "client"), ("ibal", "soft", "server")]
+QUICK = [
+    ("dapl", "netdirect", "server"),
+    ("winverbs", "soft", "client"),
+    ("ibal", "soft", "server"),
+]
 
 
 @pytest.mark.parametrize(
@@ -20,6 +24,8 @@ QUICK = [("dapl", "netdirect", "server"), ("winverbs", "soft", "client"), ("ibal
 def test_rping(windows_beside_rxe, rxe, interface, device, windows_role):
     def start_ours(windows, server_address):
         addresses = (windows.machine.ipv4, server_address)
-        return windows.start("interface_peer", interface, windows_role, *addresses, PORT, str(ROUNDS))
+        return windows.start(
+            "interface_peer", interface, windows_role, *addresses, PORT, str(ROUNDS)
+        )
 
     run_rping(windows_beside_rxe, rxe, device, windows_role, start_ours)

@@ -30,11 +30,11 @@
 /* Both calls need PASSIVE_LEVEL, and must not be made from an NDKPI callback. */
 typedef struct ANYVERBS_NDK_TABLE {
   ULONG version;
-  void *context;
+  void* context;
   /* An index of zero is every interface. */
-  NTSTATUS (*open_adapter)(void *context, ULONG interface_index, NDK_ADAPTER **adapter);
+  NTSTATUS (*open_adapter)(void* context, ULONG interface_index, NDK_ADAPTER** adapter);
   /* Ends whatever is left on the adapter. No callback runs once it has returned. */
-  void (*close_adapter)(void *context, NDK_ADAPTER *adapter);
+  void (*close_adapter)(void* context, NDK_ADAPTER* adapter);
 } ANYVERBS_NDK_TABLE;
 
 #endif

@@ -118,8 +118,7 @@ void Connection::on_request(Adapter& adapter, const os::SocketAddress& local,
   connection->reads_ = connection->connector_->read_limits();
 
   // The provider has taken off the header that librdmacm expects.
-  const std::vector<std::byte> whole =
-      table::behind({path.remote, path.local, peer->port()}, data);
+  const std::vector<std::byte> whole = table::behind({path.remote, path.local, peer->port()}, data);
   connection->handler_ =
       listener.on_request(listener.user, reinterpret_cast<table::Connection*>(connection.get()),
                           {.service_id = service_id,

@@ -27,8 +27,7 @@ Address Address::from(const ibv_gid& gid, std::uint32_t interface_index) {
   Address made;
   if (IN6_IS_ADDR_V4MAPPED(&address)) {
     made.value_.si_family = AF_INET;
-    std::memcpy(&made.value_.Ipv4.sin_addr, std::end(gid.raw) - sizeof(in_addr),
-                sizeof(in_addr));
+    std::memcpy(&made.value_.Ipv4.sin_addr, std::end(gid.raw) - sizeof(in_addr), sizeof(in_addr));
     return made;
   }
   made.value_.si_family = AF_INET6;
@@ -39,7 +38,8 @@ Address Address::from(const ibv_gid& gid, std::uint32_t interface_index) {
 
 ibv_gid Address::gid() const {
   if (is_v6()) return std::bit_cast<ibv_gid>(value_.Ipv6.sin6_addr);
-  return std::bit_cast<ibv_gid>(std::array<ULONG, 4>{0, 0, htonl(0xFFFF), value_.Ipv4.sin_addr.s_addr});
+  return std::bit_cast<ibv_gid>(
+      std::array<ULONG, 4>{0, 0, htonl(0xFFFF), value_.Ipv4.sin_addr.s_addr});
 }
 
 bool Address::is_multicast() const {
@@ -97,7 +97,7 @@ std::vector<Address> addresses_of(ibv_context& context) {
 }
 
 Owned<ibv_context> find_soft_device(const std::function<bool(ibv_context&)>& wanted) {
-  const Owned<ibv_device*[]> devices{anyverbs_get_soft_device_list(nullptr)};
+  const Owned<ibv_device* []> devices { anyverbs_get_soft_device_list(nullptr) };
   for (std::size_t at = 0; devices && devices[at] != nullptr; ++at) {
     Owned<ibv_context> context{ibv_open_device(devices[at])};
     if (context && wanted(*context)) return context;

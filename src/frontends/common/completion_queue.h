@@ -72,9 +72,9 @@ template <class Give>
 std::size_t CompletionQueue::poll(std::size_t most, Give give) {
   std::size_t given = 0;
   for (; !stash_.empty() && given < most; ++given) [[unlikely]] {
-    give(stash_.front());
-    stash_.pop_front();
-  }
+      give(stash_.front());
+      stash_.pop_front();
+    }
   std::array<ibv_wc, kBatch> batch;
   while (given < most) {
     const int room = static_cast<int>(std::min(most - given, kBatch));

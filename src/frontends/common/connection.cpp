@@ -160,8 +160,8 @@ int Connection::delay(std::uint8_t service_timeout, Bytes data) {
 int Connection::disconnect(Bytes data) {
   if (state_ != State::kConnected && state_ != State::kPeerLeft) return ENOTCONN;
   // A raw id fails this if the peer is no more, which is no failure to disconnect.
-  const bool sent = is_raw_ ? send({ANYVERBS_CM_DISCONNECT}, data) == 0
-                            : rdma_disconnect(id_.get()) == 0;
+  const bool sent =
+      is_raw_ ? send({ANYVERBS_CM_DISCONNECT}, data) == 0 : rdma_disconnect(id_.get()) == 0;
   state_ = state_ == State::kConnected && sent ? State::kDisconnecting : State::kOver;
   return 0;
 }
@@ -208,7 +208,8 @@ void Connection::on_request(const rdma_cm_event& event) {
 
 void Connection::on_cm_event(const rdma_cm_event& event) {
   if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) return on_request(event);
-  if (event.event == RDMA_CM_EVENT_TIMEWAIT_EXIT || event.event == RDMA_CM_EVENT_ADDR_CHANGE) return;
+  if (event.event == RDMA_CM_EVENT_TIMEWAIT_EXIT || event.event == RDMA_CM_EVENT_ADDR_CHANGE)
+    return;
   hear(event);
   if (event.event == RDMA_CM_EVENT_MULTICAST_JOIN) return tell(News::kJoined);
   if (event.event == RDMA_CM_EVENT_MULTICAST_ERROR) return tell(News::kNotJoined);

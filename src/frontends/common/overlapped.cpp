@@ -33,7 +33,8 @@ Sink& sink() {
 }
 
 HANDLE event_of(const OVERLAPPED& request) {
-  return reinterpret_cast<HANDLE>(reinterpret_cast<ULONG_PTR>(request.hEvent) & ~OverlappedFile::kNoPacket);
+  return reinterpret_cast<HANDLE>(reinterpret_cast<ULONG_PTR>(request.hEvent) &
+                                  ~OverlappedFile::kNoPacket);
 }
 
 void set_status(OVERLAPPED& request, HRESULT status) {

@@ -15,7 +15,8 @@ class QueuePair {
   QueuePair& operator=(const QueuePair&) = delete;
   ~QueuePair() { close(); }
 
-  // The queues must outlast it, and give `owner` for its entries. `shape.cap` is brought up to date.
+  // The queues must outlast it, and give `owner` for its entries. `shape.cap` is brought up to
+  // date.
   int open(ibv_pd& domain, ibv_qp_init_attr& shape, CompletionQueue& sends,
            CompletionQueue& receives, void* owner);
   void close();
@@ -43,8 +44,8 @@ ibv_sge* as_verbs(const Segment* segments) {
 }
 
 // Posts a linked list of another interface's requests, several to a call. `translate` fills in one
-// of verbs' and gives 0 or an errno value; `post` is ibv_post_send or its kin. On failure, `request`
-// is the first that was not posted.
+// of verbs' and gives 0 or an errno value; `post` is ibv_post_send or its kin. On failure,
+// `request` is the first that was not posted.
 template <class Ours, class Theirs, class Translate, class Post>
 int post_list(Theirs*& request, Theirs* Theirs::*next, Translate translate, Post post) {
   std::array<Ours, 16> batch;

@@ -15,9 +15,9 @@ constexpr std::size_t kFields = 8;
 
 // What editors and web pages put in place of plain characters.
 std::string plain(string_view text) {
-  constexpr std::pair<string_view, string_view> kStandIns[] = {
-      {"\uFEFF", ""}, {"\u201C", "\""}, {"\u201D", "\""}, {"\u00A0", " "},
-      {"\r\n", "\n"}, {"\r", "\n"}};
+  constexpr std::pair<string_view, string_view> kStandIns[] = {{"\uFEFF", ""},   {"\u201C", "\""},
+                                                               {"\u201D", "\""}, {"\u00A0", " "},
+                                                               {"\r\n", "\n"},   {"\r", "\n"}};
   std::string made;
   while (!text.empty()) {
     const auto* const found = std::ranges::find_if(

@@ -37,15 +37,15 @@ typedef struct _ib_mcast* ib_mcast_handle_t;
 
 #define ANYVERBS_IB_STATUSES(X)                                                                    \
   X(IB_SUCCESS)                                                                                    \
-  X(IB_INSUFFICIENT_RESOURCES) X(IB_INSUFFICIENT_MEMORY) X(IB_INVALID_PARAMETER)                   \
-      X(IB_INVALID_SETTING) X(IB_NOT_FOUND) X(IB_TIMEOUT) X(IB_CANCELED) X(IB_INTERRUPTED) X(      \
-          IB_INVALID_PERMISSION) X(IB_UNSUPPORTED) X(IB_OVERFLOW) X(IB_MAX_MCAST_QPS_REACHED)      \
-          X(IB_INVALID_QP_STATE) X(IB_INVALID_APM_STATE) X(IB_INVALID_PORT_STATE) X(               \
-              IB_INVALID_STATE) X(IB_RESOURCE_BUSY) X(IB_INVALID_PKEY) X(IB_INVALID_LKEY)          \
-              X(IB_INVALID_RKEY) X(IB_INVALID_MAX_WRS) X(IB_INVALID_MAX_SGE) X(IB_INVALID_CQ_SIZE) \
-                  X(IB_INVALID_SRQ_SIZE) X(IB_INVALID_SERVICE_TYPE) X(IB_INVALID_GID)              \
-                      X(IB_INVALID_LID) X(IB_INVALID_GUID) X(IB_INVALID_GUID_MASK) X(              \
-                          IB_INVALID_CA_HANDLE) X(IB_INVALID_AV_HANDLE) X(IB_INVALID_CQ_HANDLE)    \
+  X(IB_INSUFFICIENT_RESOURCES)                                                                     \
+  X(IB_INSUFFICIENT_MEMORY) X(IB_INVALID_PARAMETER) X(IB_INVALID_SETTING) X(IB_NOT_FOUND)          \
+      X(IB_TIMEOUT) X(IB_CANCELED) X(IB_INTERRUPTED) X(IB_INVALID_PERMISSION) X(IB_UNSUPPORTED) X( \
+          IB_OVERFLOW) X(IB_MAX_MCAST_QPS_REACHED) X(IB_INVALID_QP_STATE) X(IB_INVALID_APM_STATE)  \
+          X(IB_INVALID_PORT_STATE) X(IB_INVALID_STATE) X(IB_RESOURCE_BUSY) X(IB_INVALID_PKEY)      \
+              X(IB_INVALID_LKEY) X(IB_INVALID_RKEY) X(IB_INVALID_MAX_WRS) X(IB_INVALID_MAX_SGE)    \
+                  X(IB_INVALID_CQ_SIZE) X(IB_INVALID_SRQ_SIZE) X(IB_INVALID_SERVICE_TYPE) X(       \
+                      IB_INVALID_GID) X(IB_INVALID_LID) X(IB_INVALID_GUID) X(IB_INVALID_GUID_MASK) \
+                      X(IB_INVALID_CA_HANDLE) X(IB_INVALID_AV_HANDLE) X(IB_INVALID_CQ_HANDLE)      \
                           X(IB_INVALID_QP_HANDLE) X(IB_INVALID_SRQ_HANDLE) X(IB_INVALID_PD_HANDLE) \
                               X(IB_INVALID_MR_HANDLE) X(IB_INVALID_FMR_HANDLE)                     \
                                   X(IB_INVALID_MW_HANDLE) X(IB_INVALID_MCAST_HANDLE)               \
@@ -62,9 +62,10 @@ typedef enum _ib_api_status_t {
 
 #define ANYVERBS_IB_EVENTS(X)                                                                     \
   X(IB_AE_SQ_ERROR)                                                                               \
-  X(IB_AE_SQ_DRAINED) X(IB_AE_RQ_ERROR) X(IB_AE_CQ_ERROR) X(IB_AE_QP_FATAL) X(IB_AE_QP_COMM)      \
-      X(IB_AE_QP_APM) X(IB_AE_LOCAL_FATAL) X(IB_AE_PKEY_TRAP) X(IB_AE_QKEY_TRAP)                  \
-          X(IB_AE_MKEY_TRAP) X(IB_AE_PORT_TRAP) X(IB_AE_SYSIMG_GUID_TRAP) X(IB_AE_BUF_OVERRUN)    \
+  X(IB_AE_SQ_DRAINED)                                                                             \
+  X(IB_AE_RQ_ERROR) X(IB_AE_CQ_ERROR) X(IB_AE_QP_FATAL) X(IB_AE_QP_COMM) X(IB_AE_QP_APM)          \
+      X(IB_AE_LOCAL_FATAL) X(IB_AE_PKEY_TRAP) X(IB_AE_QKEY_TRAP) X(IB_AE_MKEY_TRAP)               \
+          X(IB_AE_PORT_TRAP) X(IB_AE_SYSIMG_GUID_TRAP) X(IB_AE_BUF_OVERRUN)                       \
               X(IB_AE_LINK_INTEGRITY) X(IB_AE_FLOW_CTRL_ERROR) X(IB_AE_BKEY_TRAP)                 \
                   X(IB_AE_QP_APM_ERROR) X(IB_AE_WQ_REQ_ERROR) X(IB_AE_WQ_ACCESS_ERROR)            \
                       X(IB_AE_PORT_ACTIVE) X(IB_AE_PORT_DOWN) X(IB_AE_CLIENT_REREGISTER)          \
