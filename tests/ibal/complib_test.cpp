@@ -107,6 +107,28 @@ TEST(Complib, ATimerKeepsTheEarlierTime) {
   cl_event_destroy(&fired);
 }
 
+TEST(Complib, StoppingATimerOutwaitsACallbackThatRestartsIt) {
+  struct Ticker {
+    cl_timer_t timer;
+    Inbox<bool> entered;
+    atomic32_t finished;
+  } ticker{};
+  const auto tick = [](void* context) {
+    auto& self = context_as<Ticker>(context);
+    self.entered.put(true);
+    cl_thread_suspend(50);
+    cl_timer_start(&self.timer, 1);
+    cl_atomic_inc(&self.finished);
+  };
+  ASSERT_EQ(cl_timer_init(&ticker.timer, tick, &ticker), CL_SUCCESS);
+  cl_timer_start(&ticker.timer, 1);
+  ticker.entered.take();
+  cl_timer_stop(&ticker.timer);
+  EXPECT_NE(cl_atomic_add(&ticker.finished, 0), 0);
+  EXPECT_EQ(ticker.timer.timeout_time, 0U);
+  cl_timer_destroy(&ticker.timer);
+}
+
 TEST(Complib, BytesAndNames) {
   EXPECT_EQ(CL_HTON64(0x0102030405060708), 0x0807060504030201U);
   std::string text = "abc";

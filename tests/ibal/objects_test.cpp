@@ -47,7 +47,6 @@ TEST_F(Objects, BadHandlesAreRefused) {
   EXPECT_EQ(ib_post_send(end.qp, nullptr, nullptr), IB_INVALID_PARAMETER);
   const ib_cm_rtu_t confirmation = ready();
   EXPECT_EQ(ib_cm_rtu({al, end.qp, 0xABCDEF}, &confirmation), IB_INVALID_HANDLE);
-  EXPECT_EQ(ib_destroy_cq(end.cq, nullptr), IB_RESOURCE_BUSY);
   ASSERT_OK(ib_destroy_qp(end.qp, nullptr));
   EXPECT_EQ(end.receive(1), IB_INVALID_QP_HANDLE);
   EXPECT_EQ(ib_destroy_qp(end.qp, nullptr), IB_INVALID_QP_HANDLE);
@@ -81,6 +80,15 @@ TEST_F(Objects, AParentTakesItsChildrenWithIt) {
   EXPECT_EQ(ib_rearm_cq(end.cq, FALSE), IB_INVALID_CQ_HANDLE);
   EXPECT_EQ(ib_close_ca(ca, nullptr), IB_INVALID_CA_HANDLE);
   EXPECT_EQ(ib_close_al(std::exchange(al, nullptr)), IB_INVALID_AL_HANDLE);
+}
+
+TEST_F(Objects, AQueueTakesItsPairsWithIt) {
+  End& client = make_end();
+  End& server = make_end();
+  connect(client, server);
+  ASSERT_OK(ib_destroy_cq(client.cq, ib_sync_destroy));
+  EXPECT_EQ(client.receive(1), IB_INVALID_QP_HANDLE);
+  server.expect("DREQ");
 }
 
 TEST_F(Objects, ManagementIsRefused) {
@@ -162,6 +170,53 @@ TEST_F(Callbacks, ADestroyCallbackIsTheLast) {
   leave.put(true);
   EXPECT_EQ(seen_at_destruction.take(), IB_INVALID_CQ_HANDLE);
   EXPECT_TRUE(other.notifications.is_empty());
+}
+
+TEST_F(Callbacks, DestroyingAQueueWaitsForThoseOfItsPairs) {
+  End& end = make_end();
+  ib_cm_req_t request = request_from(end);
+  static std::atomic<bool> is_over;
+  is_over = false;
+  request.pfn_cm_rej_cb = [](ib_cm_rej_rec_t* record) {
+    context_as<End>(record->qp_context).put({"REJ"});
+    Sleep(50);
+    is_over = true;
+  };
+  ASSERT_OK(ib_cm_req(&request));
+  end.expect("REJ");
+  EXPECT_OK(ib_destroy_cq(end.cq, ib_sync_destroy));
+  EXPECT_TRUE(is_over);
+}
+
+// As a program does that answers each flushed receive with another.
+TEST_F(Callbacks, OneMayPostToAPairThatIsBeingDestroyed) {
+  struct Poster {
+    End* end;
+    Inbox<ib_api_status_t> news;
+  } poster{};
+  const auto repost = [](ib_cq_handle_t own, void* context) {
+    auto& self = context_as<Poster>(context);
+    self.news.put(IB_PENDING);
+    ib_api_status_t status = IB_SUCCESS;
+    while (status == IB_SUCCESS || status == IB_INSUFFICIENT_RESOURCES) {
+      ib_wc_t entry{};
+      ib_wc_t* unused = &entry;
+      ib_wc_t* done = nullptr;
+      ib_poll_cq(own, &unused, &done);
+      status = self.end->receive(1);
+    }
+    self.news.put(status);
+  };
+  for (int round = 0; round < 30; ++round) {
+    ib_cq_create_t wanted{128, repost};
+    ASSERT_OK(ib_create_cq(ca, &wanted, &poster, nullptr, &cq));
+    poster.end = &make_end({.h_rq_cq = cq});
+    complete_on(*poster.end);
+    poster.news.take();
+    EXPECT_OK(ib_destroy_qp(poster.end->qp, ib_sync_destroy));
+    EXPECT_EQ(poster.news.take(), IB_INVALID_QP_HANDLE);
+    ASSERT_OK(ib_destroy_cq(cq, ib_sync_destroy));
+  }
 }
 
 TEST_F(Callbacks, AQueryThatWaitsItsTurnCanBeCancelled) {

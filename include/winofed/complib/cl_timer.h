@@ -27,6 +27,7 @@ CL_EXPORT void CL_API cl_timer_destroy(cl_timer_t* timer);
 CL_EXPORT cl_status_t CL_API cl_timer_start(cl_timer_t* timer, uint32_t time_ms);
 /* As cl_timer_start, unless the timer is due sooner. */
 CL_EXPORT cl_status_t CL_API cl_timer_trim(cl_timer_t* timer, uint32_t time_ms);
+/* Waits for a callback that is running on another thread. */
 CL_EXPORT void CL_API cl_timer_stop(cl_timer_t* timer);
 
 /* In microseconds. */

@@ -59,10 +59,7 @@ cl_status_t cl_timer_init(cl_timer_t* timer, cl_pfn_timer_callback_t callback,
 
 void cl_timer_destroy(cl_timer_t* timer) {
   if (timer->h_timer == nullptr) return;
-  {
-    const Section no_callback{timer->cb_lock};  // One could start the timer again.
-    cl_timer_stop(timer);
-  }
+  cl_timer_stop(timer);
   WaitForThreadpoolTimerCallbacks(pooled(*timer), TRUE);
   CloseThreadpoolTimer(pooled(*timer));
   DeleteCriticalSection(&timer->lock);
@@ -84,6 +81,7 @@ cl_status_t cl_timer_trim(cl_timer_t* timer, uint32_t time_ms) {
 }
 
 void cl_timer_stop(cl_timer_t* timer) {
+  const Section no_callback{timer->cb_lock};  // One could start the timer again.
   const Section state{timer->lock};
   timer->timeout_time = 0;
   SetThreadpoolTimer(pooled(*timer), nullptr, 0, 0);

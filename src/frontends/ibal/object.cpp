@@ -47,8 +47,14 @@ void Activity::wait() const {
     WaitOnAddress(count_.get(), &seen, sizeof seen, INFINITE);
 }
 
+void CallbackGuard::run(const std::function<void()>& call) {
+  thread_.store(GetCurrentThreadId(), std::memory_order_relaxed);
+  call();
+  thread_.store(0, std::memory_order_relaxed);
+}
+
 bool Object::is_within(const Object& ancestor) const {
-  return this == &ancestor || (parent_ && parent_->is_within(ancestor));
+  return this == &ancestor || needs(ancestor) || (parent_ && parent_->is_within(ancestor));
 }
 
 bool Object::may_call_back() const {
@@ -66,7 +72,7 @@ void Object::call_back(std::function<void()> call) {
       return true;
     };
     if (!frontend::under_control(false, begin)) return;
-    call();
+    CallbackGuard::run(call);
     const Control control;
     running.reset();
   });
@@ -94,7 +100,7 @@ std::optional<Activity> Object::end(ib_pfn_destroy_cb_t on_destroyed) {
     // It comes after any callback that is running, since they share a thread.
     Watch::call_unlocked(
         [on_destroyed, context = context_, due = destroy_callbacks.begin()]() mutable {
-          on_destroyed(context);
+          CallbackGuard::run([&] { on_destroyed(context); });
           due.reset();
         });
   }

@@ -94,6 +94,8 @@ class Object : public Resource {
 
  protected:
   bool may_call_back() const;
+  // Whether it goes when `other` does, though that is not its parent.
+  virtual bool needs(const Object& /*other*/) const { return false; }
 
  private:
   bool is_within(const Object& ancestor) const;
@@ -110,6 +112,24 @@ struct Layer final : Object {
   static constexpr Status kBadHandle = IB_INVALID_AL_HANDLE;
 
   Activity destroy_callbacks;  // Of its objects.
+};
+
+// For posting and polling, which take no lock of their own. A program cannot know that no callback
+// is under way when it destroys an object, so in a callback this keeps objects from being
+// destroyed.
+class CallbackGuard {
+ public:
+  CallbackGuard() {
+    const DWORD calling = thread_.load(std::memory_order_relaxed);
+    if (calling != 0 && calling == GetCurrentThreadId()) control_.emplace();
+  }
+
+  // Runs one of the program's callbacks.
+  static void run(const std::function<void()>& call);
+
+ private:
+  static inline std::atomic<DWORD> thread_{0};  // The dispatcher's, while it is in one.
+  std::optional<Control> control_;
 };
 
 // `invalid` is for EINVAL.
@@ -150,12 +170,6 @@ Status Object::dispose(const void* handle, ib_pfn_destroy_cb_t on_destroyed,
     if (!obstacle) return status;
     obstacle->wait();
   }
-}
-
-// For dispose(), where IBAL does not destroy the queue pairs that use a queue.
-template <class Queue>
-Status unless_in_use(Queue& queue) {
-  return queue.is_in_use() ? refuse(IB_RESOURCE_BUSY, "a queue pair uses the queue") : IB_SUCCESS;
 }
 
 }  // namespace anyverbs::ibal

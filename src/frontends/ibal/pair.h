@@ -27,6 +27,9 @@ struct Pair final : Object, frontend::EventTarget {
   Status enter_init();
   void on_async_event(ibv_event_type type) override { report(on_event, type); }
   void close() override { queues.close(); }
+  bool needs(const Object& other) const override {
+    return other.handle() == shape.h_sq_cq || other.handle() == shape.h_rq_cq;
+  }
 
   Domain* domain = nullptr;
   ib_qp_create_t shape{};  // With the sizes that it was given.

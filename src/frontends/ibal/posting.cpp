@@ -83,6 +83,7 @@ using namespace anyverbs::ibal;
 using anyverbs::frontend::post_list;
 
 Status ib_post_send(ib_qp_handle_t qp, ib_send_wr_t* requests, ib_send_wr_t** failed) {
+  const CallbackGuard guard;
   Pair* const pair = Resource::find<Pair>(qp);
   if (pair == nullptr) return refuse_handle<Pair>();
   if (requests == nullptr) return refuse_null();
@@ -102,6 +103,7 @@ Status ib_post_send(ib_qp_handle_t qp, ib_send_wr_t* requests, ib_send_wr_t** fa
 }
 
 Status ib_post_recv(ib_qp_handle_t qp, ib_recv_wr_t* requests, ib_recv_wr_t** failed) {
+  const CallbackGuard guard;
   Pair* const pair = Resource::find<Pair>(qp);
   if (pair == nullptr) return refuse_handle<Pair>();
   if (requests == nullptr) return refuse_null();
@@ -117,6 +119,7 @@ Status ib_post_recv(ib_qp_handle_t qp, ib_recv_wr_t* requests, ib_recv_wr_t** fa
 }
 
 Status ib_post_srq_recv(ib_srq_handle_t srq, ib_recv_wr_t* requests, ib_recv_wr_t** failed) {
+  const CallbackGuard guard;
   SharedQueue* const queue = Resource::find<SharedQueue>(srq);
   if (queue == nullptr) return refuse_handle<SharedQueue>();
   if (requests == nullptr) return refuse_null();
@@ -132,6 +135,7 @@ Status ib_post_srq_recv(ib_srq_handle_t srq, ib_recv_wr_t* requests, ib_recv_wr_
 }
 
 Status ib_bind_mw(ib_mw_handle_t mw, ib_qp_handle_t qp, ib_bind_wr_t* request, net32_t* rkey) {
+  const CallbackGuard guard;
   Window* const window = Resource::find<Window>(mw);
   if (window == nullptr) return refuse_handle<Window>();
   Pair* const pair = Resource::find<Pair>(qp);

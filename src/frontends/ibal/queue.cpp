@@ -53,7 +53,6 @@ Status Queue::take(ib_wc_t*& unused, ib_wc_t*& done) {
   ib_wc_t* last = nullptr;
   ib_wc_t* next = first;
   const std::lock_guard guard{mutex_};
-  if (is_closed()) return refuse_handle<Queue>();
   for (bool is_more = true; is_more && next != nullptr;) {
     std::size_t room = 0;
     for (const ib_wc_t* each = next; each != nullptr && room < kAtOnce; each = each->p_next) ++room;
@@ -71,13 +70,12 @@ Status Queue::take(ib_wc_t*& unused, ib_wc_t*& done) {
 
 std::uint32_t Queue::waiting() {
   const std::lock_guard guard{mutex_};
-  return is_closed() ? 0 : static_cast<std::uint32_t>(count());
+  return static_cast<std::uint32_t>(count());
 }
 
 Status Queue::rearm(bool solicited_only, std::uint32_t at_least) {
   {
     const std::lock_guard guard{mutex_};
-    if (is_closed()) return refuse_handle<Queue>();
     if (!arm(solicited_only, at_least)) return IB_SUCCESS;
   }
   if (wait_object_ != nullptr) {
@@ -136,11 +134,13 @@ Status ib_query_cq(ib_cq_handle_t cq, uint32_t* size) {
   });
 }
 
+// WinOFED's header says that queue pairs make this fail, but its code destroys them.
 Status ib_destroy_cq(ib_cq_handle_t cq, ib_pfn_destroy_cb_t on_destroyed) {
-  return Object::dispose(cq, on_destroyed, unless_in_use<Queue>);
+  return Object::dispose<Queue>(cq, on_destroyed);
 }
 
 Status ib_poll_cq(ib_cq_handle_t cq, ib_wc_t** unused, ib_wc_t** done) {
+  const CallbackGuard guard;
   Queue* const queue = Resource::find<Queue>(cq);
   if (queue == nullptr) return refuse_handle<Queue>();
   if (unused == nullptr || done == nullptr) return refuse_null();
@@ -148,6 +148,7 @@ Status ib_poll_cq(ib_cq_handle_t cq, ib_wc_t** unused, ib_wc_t** done) {
 }
 
 Status ib_peek_cq(ib_cq_handle_t cq, uint32_t* count) {
+  const CallbackGuard guard;
   Queue* const queue = Resource::find<Queue>(cq);
   if (queue == nullptr) return refuse_handle<Queue>();
   if (count == nullptr) return refuse_null();
@@ -156,11 +157,13 @@ Status ib_peek_cq(ib_cq_handle_t cq, uint32_t* count) {
 }
 
 Status ib_rearm_cq(ib_cq_handle_t cq, boolean_t solicited) {
+  const CallbackGuard guard;
   Queue* const queue = Resource::find<Queue>(cq);
   return queue != nullptr ? queue->rearm(solicited != FALSE, 1) : refuse_handle<Queue>();
 }
 
 Status ib_rearm_n_cq(ib_cq_handle_t cq, uint32_t count) {
+  const CallbackGuard guard;
   Queue* const queue = Resource::find<Queue>(cq);
   if (queue == nullptr) return refuse_handle<Queue>();
   if (count == 0 || count > queue->capacity())

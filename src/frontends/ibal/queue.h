@@ -14,14 +14,12 @@ class Queue final : public Object, public frontend::CompletionQueue {
   Queue(const ib_cq_create_t& wanted, ib_pfn_event_cb_t on_event)
       : on_completion_{wanted.pfn_comp_cb}, wait_object_{wanted.h_wait_obj}, on_event_{on_event} {}
 
-  // These are not for use under Control.
+  // These do not need Control.
   Status take(ib_wc_t*& unused, ib_wc_t*& done);
   std::uint32_t waiting();
   Status rearm(bool solicited_only, std::uint32_t at_least);
 
  private:
-  // Another thread may destroy it while its callback runs.
-  bool is_closed() const { return verbs() == nullptr; }
   void on_ready() override;
   void on_async_event(ibv_event_type type) override { report(on_event_, type); }
   void close() override;

@@ -43,5 +43,7 @@ Status ib_modify_srq(ib_srq_handle_t srq, const ib_srq_attr_t* attributes,
 }
 
 Status ib_destroy_srq(ib_srq_handle_t srq, ib_pfn_destroy_cb_t on_destroyed) {
-  return Object::dispose(srq, on_destroyed, unless_in_use<SharedQueue>);
+  return Object::dispose<SharedQueue>(srq, on_destroyed, [](SharedQueue& queue) {
+    return queue.is_in_use() ? refuse(IB_RESOURCE_BUSY, "a queue pair uses the queue") : IB_SUCCESS;
+  });
 }
