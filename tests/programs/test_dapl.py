@@ -166,4 +166,5 @@ def test_an_endpoint_reads_the_list_of_ports_once(here):
     with start(here, traced) as server:
         # It makes its endpoints before it listens.
         await_tcp_listener(here, server)
-    assert count <= server.stderr.count('/net/unix"') < 2 * count, str(server)
+    listings = server.stderr.count('/net/unix"') // 2  # One takes two passes.
+    assert count <= listings < 2 * count, str(server)
