@@ -54,14 +54,14 @@ typedef uint16_t net16_t;
 typedef uint32_t net32_t;
 typedef uint64_t net64_t;
 
-#define ANYVERBS_CL_STATUSES(X)                                                                  \
-  X(CL_SUCCESS)                                                                                  \
-  X(CL_ERROR)                                                                                    \
-  X(CL_INVALID_STATE) X(CL_INVALID_OPERATION) X(CL_INVALID_SETTING) X(CL_INVALID_PARAMETER)      \
-      X(CL_INSUFFICIENT_RESOURCES) X(CL_INSUFFICIENT_MEMORY) X(CL_INVALID_PERMISSION)            \
-          X(CL_COMPLETED) X(CL_NOT_DONE) X(CL_PENDING) X(CL_TIMEOUT) X(CL_CANCELED) X(CL_REJECT) \
-              X(CL_OVERRUN) X(CL_NOT_FOUND) X(CL_UNAVAILABLE) X(CL_BUSY) X(CL_DISCONNECT)        \
-                  X(CL_DUPLICATE) X(CL_INVALID_REQUEST)
+/* clang-format off */
+#define ANYVERBS_CL_STATUSES(X) \
+  X(CL_SUCCESS) X(CL_ERROR) X(CL_INVALID_STATE) X(CL_INVALID_OPERATION) X(CL_INVALID_SETTING) \
+  X(CL_INVALID_PARAMETER) X(CL_INSUFFICIENT_RESOURCES) X(CL_INSUFFICIENT_MEMORY) \
+  X(CL_INVALID_PERMISSION) X(CL_COMPLETED) X(CL_NOT_DONE) X(CL_PENDING) X(CL_TIMEOUT) \
+  X(CL_CANCELED) X(CL_REJECT) X(CL_OVERRUN) X(CL_NOT_FOUND) X(CL_UNAVAILABLE) X(CL_BUSY) \
+  X(CL_DISCONNECT) X(CL_DUPLICATE) X(CL_INVALID_REQUEST)
+/* clang-format on */
 typedef enum _cl_status { ANYVERBS_CL_STATUSES(ANYVERBS_ENUMERATOR) CL_STATUS_COUNT } cl_status_t;
 
 extern CL_EXPORT const char* cl_status_text[CL_STATUS_COUNT];

@@ -51,11 +51,12 @@ typedef struct _ib_srq_attr {
   uint32_t max_wr, max_sge, srq_limit;
 } ib_srq_attr_t;
 
-#define ANYVERBS_IB_QP_TYPES(X)                                                                    \
-  X(IB_QPT_RELIABLE_CONN)                                                                          \
-  X(IB_QPT_UNRELIABLE_CONN)                                                                        \
-  X(IB_QPT_RELIABLE_DGRM) X(IB_QPT_UNRELIABLE_DGRM) X(IB_QPT_QP0) X(IB_QPT_QP1) X(IB_QPT_RAW_IPV6) \
-      X(IB_QPT_RAW_ETHER) X(IB_QPT_MAD) X(IB_QPT_QP0_ALIAS) X(IB_QPT_QP1_ALIAS)
+/* clang-format off */
+#define ANYVERBS_IB_QP_TYPES(X) \
+  X(IB_QPT_RELIABLE_CONN) X(IB_QPT_UNRELIABLE_CONN) X(IB_QPT_RELIABLE_DGRM) \
+  X(IB_QPT_UNRELIABLE_DGRM) X(IB_QPT_QP0) X(IB_QPT_QP1) X(IB_QPT_RAW_IPV6) X(IB_QPT_RAW_ETHER) \
+  X(IB_QPT_MAD) X(IB_QPT_QP0_ALIAS) X(IB_QPT_QP1_ALIAS)
+/* clang-format on */
 typedef enum _ib_qp_type { ANYVERBS_IB_QP_TYPES(ANYVERBS_ENUMERATOR) IB_QPT_UNKNOWN } ib_qp_type_t;
 
 AL_EXPORT const char* AL_API ib_get_qp_type_str(uint8_t type);

@@ -8,11 +8,11 @@
 extern "C" {
 #endif
 
-#define ANYVERBS_IB_WR_TYPES(X)                                                          \
-  X(WR_SEND)                                                                             \
-  X(WR_RDMA_WRITE)                                                                       \
-  X(WR_RDMA_READ) X(WR_COMPARE_SWAP) X(WR_FETCH_ADD) X(WR_LSO) X(WR_NOP) X(WR_LOCAL_INV) \
-      X(WR_FAST_REG_MR)
+/* clang-format off */
+#define ANYVERBS_IB_WR_TYPES(X) \
+  X(WR_SEND) X(WR_RDMA_WRITE) X(WR_RDMA_READ) X(WR_COMPARE_SWAP) X(WR_FETCH_ADD) X(WR_LSO) \
+  X(WR_NOP) X(WR_LOCAL_INV) X(WR_FAST_REG_MR)
+/* clang-format on */
 typedef enum _ib_wr_type_t { ANYVERBS_IB_WR_TYPES(ANYVERBS_ENUMERATOR) WR_UNKNOWN } ib_wr_type_t;
 
 typedef uint32_t ib_send_opt_t;
@@ -78,14 +78,14 @@ typedef struct _ib_bind_wr {
   ib_local_ds_t local_ds;
 } ib_bind_wr_t;
 
-#define ANYVERBS_IB_WC_STATUSES(X)                                                          \
-  X(IB_WCS_SUCCESS)                                                                         \
-  X(IB_WCS_LOCAL_LEN_ERR)                                                                   \
-  X(IB_WCS_LOCAL_OP_ERR) X(IB_WCS_LOCAL_PROTECTION_ERR) X(IB_WCS_WR_FLUSHED_ERR)            \
-      X(IB_WCS_MEM_WINDOW_BIND_ERR) X(IB_WCS_REM_ACCESS_ERR) X(IB_WCS_REM_OP_ERR)           \
-          X(IB_WCS_RNR_RETRY_ERR) X(IB_WCS_TIMEOUT_RETRY_ERR) X(IB_WCS_REM_INVALID_REQ_ERR) \
-              X(IB_WCS_BAD_RESP_ERR) X(IB_WCS_LOCAL_ACCESS_ERR) X(IB_WCS_GENERAL_ERR)       \
-                  X(IB_WCS_UNMATCHED_RESPONSE) X(IB_WCS_CANCELED) X(IB_WCS_REM_ABORT_ERR)
+/* clang-format off */
+#define ANYVERBS_IB_WC_STATUSES(X) \
+  X(IB_WCS_SUCCESS) X(IB_WCS_LOCAL_LEN_ERR) X(IB_WCS_LOCAL_OP_ERR) X(IB_WCS_LOCAL_PROTECTION_ERR) \
+  X(IB_WCS_WR_FLUSHED_ERR) X(IB_WCS_MEM_WINDOW_BIND_ERR) X(IB_WCS_REM_ACCESS_ERR) \
+  X(IB_WCS_REM_OP_ERR) X(IB_WCS_RNR_RETRY_ERR) X(IB_WCS_TIMEOUT_RETRY_ERR) \
+  X(IB_WCS_REM_INVALID_REQ_ERR) X(IB_WCS_BAD_RESP_ERR) X(IB_WCS_LOCAL_ACCESS_ERR) \
+  X(IB_WCS_GENERAL_ERR) X(IB_WCS_UNMATCHED_RESPONSE) X(IB_WCS_CANCELED) X(IB_WCS_REM_ABORT_ERR)
+/* clang-format on */
 typedef enum _ib_wc_status_t {
   ANYVERBS_IB_WC_STATUSES(ANYVERBS_ENUMERATOR) IB_WCS_UNKNOWN
 } ib_wc_status_t;
