@@ -78,6 +78,12 @@ TEST_F(ServicePoints, ACommonOneHasASocketAddress) {
   EXPECT_DAT(dat_csp_create(server.ia, &comm, address, server.arrivals, &point),
              DAT_COMM_NOT_SUPPORTED);
   comm.type = SOCK_STREAM;
+  any.sin_addr.s_addr = inet_addr("192.0.2.99");
+  EXPECT_DAT(dat_csp_create(server.ia, &comm, address, server.arrivals, &point),
+             DAT_INVALID_ADDRESS);
+  any = *reinterpret_cast<sockaddr_in*>(server.limits.ia_address_ptr);
+  EXPECT_DONE(dat_csp_create(server.ia, &comm, address, server.arrivals, &point));
+  any = {AF_INET};
   EXPECT_DONE(dat_csp_create(server.ia, &comm, address, server.arrivals, &point));
   DAT_CSP_PARAM param{};
   ASSERT_EQ(dat_csp_query(point, DAT_CSP_FIELD_ALL, &param), DAT_SUCCESS);

@@ -90,6 +90,10 @@ DAT_RETURN create_point(DAT_IA_HANDLE ia, const frontend::Address* host, DAT_CON
     Dispatcher* const dispatcher = Dispatcher::taking(DAT_EVD_CR_FLAG, adapter, evd);
     if (dispatcher == nullptr) return bad_handle(DAT_INVALID_HANDLE_EVD_CR);
     if (handle == nullptr) return bad_argument(5, "there is nowhere to put the handle");
+    if (host != nullptr && !host->is_among(frontend::addresses_of(adapter.device().context()))) {
+      return frontend::refuse(failure(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED),
+                              "the address is not one of the adapter's");
+    }
     auto point = std::make_shared<Kind>(adapter, *dispatcher, rest...);
     if (const DAT_RETURN status = point->listen(host ? *host : adapter.address(), qualifier)) {
       return status;
