@@ -1,3 +1,4 @@
+#include <atomic>
 #include <future>
 
 #include "fixture.h"
@@ -13,6 +14,16 @@ class Events : public Pair {
     });
     await_waiter(evd);
     return result;
+  }
+  void replace_with_solicited_endpoint() {
+    DAT_EP_ATTR shape = describe_endpoint(server.ep).ep_attr;
+    shape.recv_completion_flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+    EXPECT_DONE(dat_ep_free(server.ep));
+    server.ep = server.new_endpoint(&shape);
+  }
+  // A wait also succeeds if it finds an event when its time is up.
+  static bool ends_early(const std::future<DAT_RETURN>& waiting) {
+    return waiting.wait_for(std::chrono::microseconds{kPatience / 2}) == std::future_status::ready;
   }
   DAT_CNO_HANDLE new_notifier(DAT_EVD_HANDLE evd, DAT_OS_WAIT_PROXY_AGENT agent = {}) {
     DAT_CNO_HANDLE cno = {};
@@ -76,17 +87,65 @@ TEST_F(Events, AThresholdHoldsAWaitBack) {
 }
 
 TEST_F(Events, ASolicitedMessageEndsAWaitForOne) {
-  DAT_EP_ATTR shape = describe_endpoint(server.ep).ep_attr;
-  shape.recv_completion_flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG;
-  server.ep = server.new_endpoint(&shape);
+  replace_with_solicited_endpoint();
   connect();
   for (const std::size_t offset : {0, 64}) EXPECT_DONE(server.receive(offset));
   auto waiting = start_waiting(server.receives);
   EXPECT_DONE(client.send("quiet"));
+  EXPECT_EQ(waiting.wait_for(std::chrono::milliseconds{50}), std::future_status::timeout);
   EXPECT_DONE(client.send("loud", DAT_COMPLETION_SOLICITED_WAIT_FLAG));
-  EXPECT_EQ(waiting.wait_for(std::chrono::microseconds{kPatience / 2}), std::future_status::ready);
+  EXPECT_TRUE(ends_early(waiting));
   EXPECT_DONE(waiting.get());
   EXPECT_EQ(server.next_message(), "loud");
+}
+
+TEST_F(Events, ASolicitedMessageIsNotMissedAsAWaitBegins) {
+  replace_with_solicited_endpoint();
+  connect();
+  constexpr int kRounds = 200;
+  std::atomic<int> begun = 0;
+  auto waiting = std::async(std::launch::async, [&] {
+    DAT_RETURN status = DAT_SUCCESS;
+    while (status == DAT_SUCCESS && begun != kRounds) {
+      server.receive(0);
+      ++begun;
+      status = dat_evd_wait(server.receives, DAT_TIMEOUT_INFINITE, 1, &event, &more);
+    }
+    return status;
+  });
+  using Clock = std::chrono::steady_clock;
+  const auto end = Clock::now() + std::chrono::microseconds{kPatience};
+  for (int round = 0; round < kRounds && Clock::now() < end; ++round) {
+    while (begun == round && Clock::now() < end) SwitchToThread();
+    // Each round sends at another moment of the wait's first microseconds.
+    const auto moment = Clock::now() + std::chrono::nanoseconds{round % 100 * 300};
+    while (Clock::now() < moment) YieldProcessor();
+    EXPECT_DONE(client.send("loud", DAT_COMPLETION_SOLICITED_WAIT_FLAG));
+    while (is_empty(client.requests) && Clock::now() < end) SwitchToThread();
+  }
+  EXPECT_EQ(waiting.wait_until(end), std::future_status::ready);
+  EXPECT_DONE(dat_evd_set_unwaitable(server.receives));
+  EXPECT_DONE(waiting.get());
+}
+
+TEST_F(Events, ASolicitedEndpointsRequestsEndAWaitOnTheSameDispatcher) {
+  server.requests = server.receives;
+  replace_with_solicited_endpoint();
+  connect();
+  EXPECT_DONE(client.receive(0));
+  auto waiting = start_waiting(server.requests);
+  EXPECT_DONE(server.send("quiet"));
+  EXPECT_TRUE(ends_early(waiting));
+}
+
+TEST_F(Events, AnOrdinaryEndpointEndsAWaitThatBeganForSolicitedMessages) {
+  replace_with_solicited_endpoint();
+  auto waiting = start_waiting(server.receives);
+  server.ep = server.new_endpoint();
+  connect();
+  EXPECT_DONE(server.receive(0));
+  EXPECT_DONE(client.send("quiet"));
+  EXPECT_TRUE(ends_early(waiting));
 }
 
 TEST_F(Events, AnOverflowIsReported) {

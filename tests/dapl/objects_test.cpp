@@ -78,7 +78,7 @@ TEST_F(Objects, AllGoWhenTheAdapterIsClosedAbruptly) {
 
 TEST_F(Objects, AnEndpointIsModifiedUntilItConnects) {
   DAT_EP_PARAM wanted{.recv_evd_handle = server.new_dispatcher(DAT_EVD_DTO_FLAG)};
-  wanted.ep_attr.max_recv_dtos = server.limits.max_dto_per_ep + 2;
+  wanted.ep_attr.max_recv_dtos = server.limits.max_dto_per_ep + 3;
   constexpr auto kBoth = DAT_EP_FIELD_RECV_EVD_HANDLE | DAT_EP_FIELD_EP_ATTR_MAX_RECV_DTOS;
   EXPECT_DAT(dat_ep_modify(server.ep, kBoth, &wanted), DAT_INVALID_PARAMETER);
   EXPECT_DAT(dat_ep_modify(server.ep, DAT_EP_FIELD_EP_STATE, &wanted), DAT_INVALID_PARAMETER);

@@ -24,6 +24,11 @@ class Transfers : public Pair {
     EXPECT_EQ(done.user_cookie.as_64, 5U);
     return key;
   }
+  void reconnect_with(const DAT_EP_ATTR& servers) {
+    client.ep = client.new_endpoint();
+    server.ep = server.new_endpoint(&servers);
+    connect();
+  }
   DAT_DTO_COMPLETION_STATUS write_through(DAT_RMR_CONTEXT key, std::size_t offset) {
     EXPECT_DONE(client.write("view", {server.address_of(offset), 4, key}));
     return next_transfer(client.requests).status;
@@ -69,6 +74,18 @@ TEST_F(Transfers, GatherAndScatter) {
   EXPECT_EQ(server.get(0, 3) + server.get(100, 3), "abcdef");
 }
 
+TEST_F(Transfers, AWriteMayHaveMoreSegmentsThanASend) {
+  DAT_EP_ATTR shape = describe_endpoint(server.ep).ep_attr;
+  shape.max_request_iov = shape.max_rdma_read_iov = 1;
+  shape.max_rdma_write_iov = 3;
+  reconnect_with(shape);
+  std::array sources{server.put(0, "ab"), server.put(50, "cd"), server.put(20, "ef")};
+  const DAT_RMR_TRIPLET sink = client.remote(0, 6);
+  ASSERT_EQ(dat_ep_post_rdma_write(server.ep, 3, sources.data(), {}, &sink, {}), DAT_SUCCESS);
+  EXPECT_EQ(next_transfer(server.requests).status, DAT_DTO_SUCCESS);
+  EXPECT_EQ(client.get(0, 6), "abcdef");
+}
+
 TEST_F(Transfers, AMessageMayBeEmptyButNotTooLong) {
   EXPECT_DONE(dat_ep_post_recv(server.ep, 0, nullptr, {}, {}));
   EXPECT_DONE(dat_ep_post_send(client.ep, 0, nullptr, {}, {}));
@@ -98,9 +115,13 @@ TEST_F(Transfers, AReadGoesToARemoteKeysMemory) {
   EXPECT_EQ(done.operation, DAT_DTO_RDMA_READ);
   EXPECT_EQ(done.transfered_length, 8U);
   EXPECT_EQ(client.get(32, 8), "far away");
-  ++sink.rmr_context;
-  EXPECT_DAT(dat_ep_post_rdma_read_to_rmr(client.ep, &sink, {}, &source, {}),
-             DAT_INVALID_PARAMETER);
+  DAT_RMR_HANDLE unbound = {};
+  EXPECT_DONE(dat_rmr_create(client.zone, &unbound));
+  for (const DAT_RMR_CONTEXT key : {client.rkey + 1, 0U}) {
+    sink.rmr_context = key;
+    EXPECT_DAT(dat_ep_post_rdma_read_to_rmr(client.ep, &sink, {}, &source, {}),
+               DAT_INVALID_PARAMETER);
+  }
 }
 
 TEST_F(Transfers, AZonesWindowIsRebound) {
@@ -130,6 +151,22 @@ TEST_F(Transfers, AnEndpointsWindowIsRebound) {
     GTEST_SKIP() << "NetworkDirect has no windows of type 2";
   }
   expect_rebinding_to_end_the_old_key(window);
+}
+
+TEST_F(Transfers, AnEndpointsWindowIsBoundWithOnePlaceLeftAndKeptWithNone) {
+  if (is_netdirect()) GTEST_SKIP() << "NetworkDirect has no windows of type 2";
+  DAT_EP_ATTR shape = describe_endpoint(server.ep).ep_attr;
+  shape.max_request_dtos = 1;
+  reconnect_with(shape);
+  DAT_RMR_HANDLE window = {};
+  EXPECT_DONE(dat_rmr_create_for_ep(server.zone, &window));
+  const DAT_RMR_CONTEXT key = bind(window, 0, 64);
+
+  EXPECT_DONE(server.write("full", client.remote(0, 4)));
+  const DAT_LMR_TRIPLET range = server.local(0, 64);
+  EXPECT_DAT(dat_rmr_bind(window, server.lmr, &range, {}, {}, server.ep, {}, {}, nullptr),
+             DAT_INSUFFICIENT_RESOURCES);
+  EXPECT_EQ(write_through(key, 0), DAT_DTO_SUCCESS);
 }
 
 TEST_F(Transfers, ASendInvalidatesAWindow) {

@@ -78,7 +78,7 @@ void Adapter::describe(DAT_IA_ATTR& attributes) {
                 .hardware_version_major = limits.hw_ver,
                 .ia_address_ptr = address_.native(),
                 .max_eps = limits.max_qp,
-                .max_dto_per_ep = limits.max_qp_wr - 1,  // One is for a graceful disconnection.
+                .max_dto_per_ep = limits.max_qp_wr - Endpoint::kSpareRequests,
                 .max_rdma_read_per_ep_in = limits.max_qp_rd_atom,
                 .max_rdma_read_per_ep_out = limits.max_qp_init_rd_atom,
                 .max_evds = limits.max_cq,

@@ -95,7 +95,10 @@ DAT_RETURN Dispatcher::await(const Deadline& deadline, std::size_t threshold) {
     if (has_enough()) return DAT_SUCCESS;
     const DWORD left = deadline.milliseconds_left();
     if (left == 0) return DAT_TIMEOUT_EXPIRED;
-    if (verbs() == nullptr || !arm(solicited_only_)) mutex_.await(changed_, left);
+    // A solicited completion that came just before the arming wakes nobody.
+    const bool has_news =
+        verbs() != nullptr && (arm(is_solicited_only()) || (is_solicited_only() && has_enough()));
+    if (!has_news) mutex_.await(changed_, left);
   }
   return closed_ ? failure(DAT_ABORT)
                  : failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_UNWAITABLE);
@@ -163,8 +166,8 @@ void Dispatcher::stir(bool has_news) {
   const std::lock_guard guard{mutex_};
   if (has_waiter_) return WakeConditionVariable(&changed_);
   if (notifier_ == nullptr || !enabled_) return;
-  while (verbs() != nullptr && arm(solicited_only_)) has_news = true;
-  if (has_news) notifier_->trigger(handle());
+  while (verbs() != nullptr && arm(is_solicited_only())) has_news = true;
+  if (has_news || (is_solicited_only() && waiting() != 0)) notifier_->trigger(handle());
 }
 
 bool Dispatcher::is_full() {
@@ -172,9 +175,13 @@ bool Dispatcher::is_full() {
   return waiting() >= static_cast<std::size_t>(length_);
 }
 
-void Dispatcher::wake_for_solicited_only() {
-  const std::lock_guard guard{mutex_};
-  solicited_only_ = true;
+void Dispatcher::count_queue(bool is_solicited, int change) {
+  std::unique_lock guard{mutex_};
+  const bool was_solicited_only = is_solicited_only();
+  (is_solicited ? solicited_queues_ : other_queues_) += change;
+  const bool wants_more = was_solicited_only && !is_solicited_only();
+  guard.unlock();
+  if (wants_more) stir(false);
 }
 
 DAT_RETURN Dispatcher::set_length(DAT_COUNT length) {

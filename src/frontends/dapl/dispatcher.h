@@ -33,7 +33,8 @@ class Dispatcher final : public Object, public frontend::CompletionQueue {
   bool is_full();
   // Turns the completions into events, so that none names its endpoint any more.
   void absorb();
-  void wake_for_solicited_only();
+  // Adds or removes an endpoint's queue. Any that wants every completion to wake a waiter prevails.
+  void count_queue(bool is_solicited, int change);
 
   DAT_RETURN set_length(DAT_COUNT length);
   void set_notifier(Notifier* notifier);
@@ -49,6 +50,7 @@ class Dispatcher final : public Object, public frontend::CompletionQueue {
 
   // These need the mutex.
   std::size_t waiting() { return events_.size() + (verbs() != nullptr ? count() : 0); }
+  bool is_solicited_only() const { return solicited_queues_ != 0 && other_queues_ == 0; }
   bool take(DAT_EVENT& event);
   void absorb_locked();
   DAT_RETURN await(const Deadline& deadline, std::size_t threshold);
@@ -59,11 +61,12 @@ class Dispatcher final : public Object, public frontend::CompletionQueue {
   Notifier* notifier_ = nullptr;
   CONDITION_VARIABLE changed_ = CONDITION_VARIABLE_INIT;
   frontend::Linger linger_;
+  int solicited_queues_ = 0;
+  int other_queues_ = 0;
   bool enabled_ = true;
   bool waitable_ = true;
   bool has_waiter_ = false;
   bool is_evicted_ = false;  // The waiter must leave, even if others may wait again by now.
-  bool solicited_only_ = false;
   bool closed_ = false;
 };
 

@@ -25,7 +25,7 @@ DAT_RETURN check_attributes(const Adapter& adapter, const DAT_EP_ATTR& wanted) {
   const ibv_device_attr& limits = adapter.device().limits();
   const std::pair<DAT_COUNT, int> sizes[] = {
       {wanted.max_recv_dtos, limits.max_qp_wr},
-      {wanted.max_request_dtos, limits.max_qp_wr - 1},
+      {wanted.max_request_dtos, limits.max_qp_wr - Endpoint::kSpareRequests},
       {wanted.max_recv_iov, limits.max_sge},
       {wanted.max_request_iov, limits.max_sge},
       {wanted.max_rdma_read_in, limits.max_qp_rd_atom},
@@ -52,7 +52,7 @@ void merge_attributes(DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR& changes, DAT_EP
 DAT_EP_ATTR Endpoint::default_attributes(const Adapter& adapter) {
   const ibv_device_attr& limits = adapter.device().limits();
   const std::uint32_t message_bytes = adapter.device().port().max_msg_sz;
-  const DAT_COUNT depth = std::min(limits.max_qp_wr - 1, 64);
+  const DAT_COUNT depth = std::min(limits.max_qp_wr - kSpareRequests, 64);
   const DAT_COUNT segments = std::min(limits.max_sge, 4);
   return {.max_message_size = message_bytes,
           .max_rdma_size = message_bytes,
@@ -109,7 +109,12 @@ DAT_RETURN Endpoint::configure(const Parts& parts, const DAT_EP_ATTR& attributes
   const auto at_least_one = [](DAT_COUNT size) {
     return static_cast<std::uint32_t>(std::max(size, 1));
   };
-  const std::uint32_t depth = attributes.max_request_dtos + 1;
+  const std::uint32_t depth = attributes.max_request_dtos + kSpareRequests;
+  // Verbs has one limit for all requests. Programs often leave those for RDMA unset.
+  const DAT_COUNT segments =
+      std::min(std::max({attributes.max_request_iov, attributes.max_rdma_read_iov,
+                         attributes.max_rdma_write_iov}),
+               adapter().device().limits().max_sge);
   std::vector<Request> requests(std::bit_ceil(depth));
   std::unique_ptr<frontend::QueuePair> pair;
   if (parts.zone != nullptr) {
@@ -119,8 +124,8 @@ DAT_RETURN Endpoint::configure(const Parts& parts, const DAT_EP_ATTR& attributes
     ibv_qp_init_attr shape{
         .qp_context = static_cast<EventTarget*>(this),
         .srq = parts.shared_queue != nullptr ? parts.shared_queue->verbs() : nullptr,
-        .cap = {depth, at_least_one(attributes.max_recv_dtos),
-                at_least_one(attributes.max_request_iov), at_least_one(attributes.max_recv_iov)},
+        .cap = {depth, at_least_one(attributes.max_recv_dtos), at_least_one(segments),
+                at_least_one(attributes.max_recv_iov)},
         .qp_type = IBV_QPT_RC};
     pair = std::make_unique<frontend::QueuePair>();
     int error = pair->open(parts.zone->verbs(), shape, *sends, *receives, this);
@@ -142,8 +147,10 @@ DAT_RETURN Endpoint::configure(const Parts& parts, const DAT_EP_ATTR& attributes
   for (Resource* const part : parts_.all()) {
     if (part != nullptr) stop_depending_on(*part);
   }
+  count_queues(-1);
   parts_ = parts;
   attributes_ = attributes;
+  count_queues(1);
   attributes_.ep_transport_specific_count = attributes_.ep_provider_specific_count = 0;
   attributes_.ep_transport_specific = attributes_.ep_provider_specific = nullptr;
   ibv_qp* const queues = pair_ ? pair_->verbs() : nullptr;
@@ -153,10 +160,13 @@ DAT_RETURN Endpoint::configure(const Parts& parts, const DAT_EP_ATTR& attributes
   retired_ = posted_;
   last_is_signalled_ = true;
   pending_receives_ = 0;
-  if (parts.receives && attributes.recv_completion_flags == DAT_COMPLETION_SOLICITED_WAIT_FLAG) {
-    parts.receives->wake_for_solicited_only();
-  }
   return DAT_SUCCESS;
+}
+
+void Endpoint::count_queues(int change) const {
+  const bool is_solicited = attributes_.recv_completion_flags == DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+  if (parts_.receives != nullptr) parts_.receives->count_queue(is_solicited, change);
+  if (parts_.requests != nullptr) parts_.requests->count_queue(false, change);
 }
 
 DAT_RETURN Endpoint::modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& changes) {
@@ -257,6 +267,7 @@ void Endpoint::close() {
   connection_.reset();
   absorb();
   pair_.reset();
+  count_queues(-1);
 }
 
 void Endpoint::on_async_event(ibv_event_type type) {

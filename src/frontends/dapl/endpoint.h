@@ -20,6 +20,10 @@ class Endpoint final : public Object, frontend::EventTarget {
   static constexpr auto kKind = DAT_HANDLE_TYPE_EP;
   static constexpr auto kBadHandle = DAT_INVALID_HANDLE_EP;
 
+  // Places in the request queue beyond the program's: one so that a binding, which may take two, is
+  // never refused halfway, and one for a graceful disconnection.
+  static constexpr DAT_COUNT kSpareRequests = 2;
+
   using Object::Object;
 
   // endpoint.cpp. Of a DAT_EP_PARAM, the handles and the attributes count.
@@ -76,6 +80,7 @@ class Endpoint final : public Object, frontend::EventTarget {
 
   static DAT_RETURN find_parts(const Adapter& adapter, const DAT_EP_PARAM& wanted, Parts& parts);
   DAT_RETURN configure(const Parts& parts, const DAT_EP_ATTR& attributes);
+  void count_queues(int change) const;
   void absorb() const;
   void close() override;
   void on_async_event(ibv_event_type type) override;
@@ -88,9 +93,9 @@ class Endpoint final : public Object, frontend::EventTarget {
   void end(DAT_EVENT_NUMBER why, frontend::Bytes data = {});
   void end_once_drained();
 
-  // Calls `post` with the wr_id to use.
+  // Calls `post` with the wr_id to use. The request may take up to `spare` of the spare places.
   template <class Post>
-  DAT_RETURN record(const Request& request, bool is_signalled, Post post);
+  DAT_RETURN record(const Request& request, bool is_signalled, DAT_COUNT spare, Post post);
 
   Parts parts_;
   bool holds_idle_dispatcher_ = false;

@@ -65,7 +65,7 @@ std::optional<DAT_LMR_CONTEXT> Zone::local_key_of(DAT_RMR_CONTEXT context) const
     const Region* const region = find<Region>(each);
     if (region != nullptr && region->verbs().rkey == context) return region->verbs().lkey;
     const Window* const window = find<Window>(each);
-    if (window != nullptr && window->param().rmr_context == context) {
+    if (window != nullptr && window->is_bound() && window->param().rmr_context == context) {
       return window->param().lmr_triplet.lmr_context;
     }
   }

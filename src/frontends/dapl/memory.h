@@ -54,6 +54,7 @@ class Window final : public Object {
 
   Window(Zone& zone, frontend::Owned<ibv_mw> window);
   const DAT_RMR_PARAM& param() const { return param_; }
+  bool is_bound() const { return region_ != nullptr; }
   // With no region, it unbinds.
   DAT_RETURN bind(Endpoint& endpoint, Region* region, const DAT_LMR_TRIPLET& range,
                   DAT_MEM_PRIV_FLAGS privileges, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags);

@@ -93,7 +93,7 @@ DAT_RETURN Endpoint::receive(DAT_COUNT count, DAT_LMR_TRIPLET* segments, DAT_DTO
 }
 
 template <class Post>
-DAT_RETURN Endpoint::record(const Request& request, bool is_signalled, Post post) {
+DAT_RETURN Endpoint::record(const Request& request, bool is_signalled, DAT_COUNT spare, Post post) {
   const DAT_EP_STATE state = state_.load(std::memory_order_relaxed);
   if (state != DAT_EP_STATE_CONNECTED && state != DAT_EP_STATE_DISCONNECTED &&
       state != DAT_EP_STATE_COMPLETION_PENDING) {
@@ -103,8 +103,7 @@ DAT_RETURN Endpoint::record(const Request& request, bool is_signalled, Post post
     return bad_state(DAT_INVALID_STATE_EP_EVD_REQUEST, "the endpoint has no request dispatcher");
   }
   const std::lock_guard guard{posting_};
-  const std::uint64_t room =
-      attributes_.max_request_dtos + (request.operation == kOwnRequest ? 1 : 0);
+  const std::uint64_t room = attributes_.max_request_dtos + spare;
   if (posted_ - retired_.load(std::memory_order_acquire) >= room) return refusal_of_post(ENOMEM);
   requests_[posted_ & (requests_.size() - 1)] = request;
   if (const int error = post(posted_)) return refusal_of_post(error);
@@ -124,7 +123,8 @@ DAT_RETURN Endpoint::post(ibv_send_wr& request, DAT_DTOS operation, DAT_DTO_COOK
   }
   request.send_flags = send_flags_of(flags);
   return record({cookie, nullptr, static_cast<DAT_SEG_LENGTH>(bytes), operation},
-                (request.send_flags & IBV_SEND_SIGNALED) != 0, [&](std::uint64_t serial) {
+                (request.send_flags & IBV_SEND_SIGNALED) != 0,
+                operation == kOwnRequest ? kSpareRequests : 0, [&](std::uint64_t serial) {
                   request.wr_id = serial;
                   ibv_send_wr* unused = nullptr;
                   return ibv_post_send(request_queue_, &request, &unused);
@@ -140,7 +140,7 @@ DAT_RETURN Endpoint::bind(ibv_mw& window, const ibv_mw_bind_info& range, DAT_RMR
   const unsigned send_flags = send_flags_of(flags);
   const bool is_signalled = (send_flags & IBV_SEND_SIGNALED) != 0;
   if (window.type == IBV_MW_TYPE_1) {
-    return record(binding, is_signalled, [&](std::uint64_t serial) {
+    return record(binding, is_signalled, 0, [&](std::uint64_t serial) {
       ibv_mw_bind request{serial, send_flags, range};
       return ibv_bind_mw(request_queue_, &window, &request);
     });
@@ -148,20 +148,23 @@ DAT_RETURN Endpoint::bind(ibv_mw& window, const ibv_mw_bind_info& range, DAT_RMR
 
   // The other type must be unbound before it is bound.
   ibv_send_wr request{.opcode = IBV_WR_LOCAL_INV, .invalidate_rkey = window.rkey};
-  if (range.length != 0) {
-    if (const DAT_RETURN status = post(request, kOwnRequest, {}, DAT_COMPLETION_SUPPRESS_FLAG)) {
-      return status;
-    }
-    request = {.opcode = IBV_WR_BIND_MW, .bind_mw = {&window, ibv_inc_rkey(window.rkey), range}};
-  }
-  request.send_flags = send_flags;
-  return record(binding, is_signalled, [&](std::uint64_t serial) {
+  const auto post_request = [&](std::uint64_t serial) {
     request.wr_id = serial;
     ibv_send_wr* unused = nullptr;
-    const int error = ibv_post_send(request_queue_, &request, &unused);
-    if (error == 0 && range.length != 0) window.rkey = request.bind_mw.rkey;
-    return error;
-  });
+    return ibv_post_send(request_queue_, &request, &unused);
+  };
+  if (range.length == 0) {
+    request.send_flags = send_flags;
+    return record(binding, is_signalled, 0, post_request);
+  }
+  DAT_RETURN status = record({.operation = kOwnRequest}, false, 0, post_request);
+  if (status != DAT_SUCCESS) return status;
+  request = {.opcode = IBV_WR_BIND_MW,
+             .send_flags = send_flags,
+             .bind_mw = {&window, ibv_inc_rkey(window.rkey), range}};
+  status = record(binding, is_signalled, 1, post_request);
+  if (status == DAT_SUCCESS) window.rkey = request.bind_mw.rkey;
+  return status;
 }
 
 // Our devices name the operation of a failed request too.
