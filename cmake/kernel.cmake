@@ -1,7 +1,8 @@
 # anyverbs_driver(<name> SOURCES <file>... [USES <target>...])
 #
 # Links the Windows driver bin/<name>.sys, as the target <name>_sys. It begins at DriverEntry and has
-# no C or C++ runtime: libgcc gives only what the compiler calls of its own accord.
+# no C or C++ runtime: libgcc gives only what the compiler calls of its own accord. It is not
+# marked as WDM, which Windows takes to mean Plug and Play: `sc` could not start and stop it.
 function(anyverbs_driver name)
   cmake_parse_arguments(PARSE_ARGV 1 driver "" "" "SOURCES;USES")
   set(target ${name}_sys)
@@ -11,7 +12,7 @@ function(anyverbs_driver name)
   target_link_libraries(${target} PRIVATE ${driver_USES} anyverbs_nt_imports anyverbs_nt)
   target_link_options(${target} PRIVATE -nostdlib -fno-lto
     LINKER:--subsystem,native,--entry,DriverEntry,--image-base,0x140000000
-    LINKER:--dynamicbase,--enable-reloc-section,--nxcompat,--wdmdriver,--strip-debug
+    LINKER:--dynamicbase,--enable-reloc-section,--nxcompat,--strip-debug
     # Nothing would apply the fix-ups that these need.
     LINKER:--disable-auto-import,--disable-runtime-pseudo-reloc)
 endfunction()

@@ -79,6 +79,11 @@ def test_it_is_native_relocatable_and_never_both_writable_and_executable(driver:
         assert not ("MEM_WRITE" in section and "MEM_EXECUTE" in section), section
 
 
+def test_it_is_not_marked_for_plug_and_play(driver: Path) -> None:
+    """Wine ignores the mark, but Windows would want a device for the driver."""
+    assert "WDM_DRIVER" not in output("llvm-readobj", "--file-headers", driver)
+
+
 def test_its_checksum_is_right(driver: Path) -> None:
     image = driver.read_bytes()
     at = struct.unpack_from("<I", image, 0x3C)[0] + 88
