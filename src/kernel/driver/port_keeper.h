@@ -8,15 +8,17 @@
 #include "driver/nt.h"
 #include "ndk/provider.h"
 #include "wsk/sockets.h"
+#include "wsk/thread.h"
 
 namespace anyverbs::driver {
 
 // Each call needs PASSIVE_LEVEL. Without start(), the others do nothing.
 class PortKeeper {
  public:
-  explicit PortKeeper(ndk::Provider& provider);
+  explicit PortKeeper(ndk::Provider& provider) : provider_{provider} {}
 
-  // A port that cannot be had is no failure: a thread goes on trying.
+  // A port that cannot be had is no failure: a thread goes on trying. It also replaces sockets
+  // that have stopped working.
   NTSTATUS start(std::uint16_t port);
   void stop();
 
@@ -25,15 +27,15 @@ class PortKeeper {
   void take_again();
 
  private:
-  static void NTAPI run(void* self);
-  // These two are called under the mutex, once there is a thread. True if it is worth trying again.
+  void run();
+  // These two are called under the mutex, once there is a thread. True if it is worth looking
+  // again.
   bool try_to_take();
   void release();
 
   ndk::Provider& provider_;
   std::uint16_t port_ = 0;
-  void* thread_ = nullptr;
-  KEVENT changed_;
+  wsk::Thread thread_;
 
   PassiveLock mutex_;
   wsk::Sockets* sockets_ = nullptr;

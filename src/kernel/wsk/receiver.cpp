@@ -44,7 +44,7 @@ constinit const WSK_CLIENT_DATAGRAM_DISPATCH Receiver::kCallbacks{on_datagrams};
 NTSTATUS Receiver::on_datagrams(void* self, ULONG flags, WSK_DATAGRAM_INDICATION* list) {
   Receiver& receiver = *static_cast<Receiver*>(self);
   if (list == nullptr) {
-    receiver.broken_("a socket has stopped working: restart the driver", STATUS_FILE_FORCED_CLOSED);
+    receiver.has_failed_ = true;
   } else if ((flags & (MSG_BCAST | MSG_MCAST)) == 0) {
     receiver.receive(list);
   }

@@ -19,6 +19,8 @@ class Receiver {
   Receiver(ndk::Provider& provider, std::uint16_t port, wire::Icrc icrc)
       : provider_{provider}, port_{port}, icrc_{icrc} {}
 
+  bool has_failed() const { return has_failed_; }
+
  private:
   // Where a datagram that came in pieces is put together. The stack is too small for it.
   struct Room {
@@ -42,7 +44,7 @@ class Receiver {
   ndk::Provider& provider_;
   const std::uint16_t port_;
   const wire::Icrc icrc_;
-  Complaint broken_;
+  std::atomic<bool> has_failed_ = false;
   Complaint malformed_;
   Complaint unreadable_;
   Complaint corrupt_;

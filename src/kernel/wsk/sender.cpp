@@ -8,6 +8,9 @@ namespace anyverbs::wsk {
 namespace {
 
 constexpr std::uint8_t kDefaultHops = 128;
+// A stream commits packets as fast as they leave, and Windows stops the machine if one processor
+// stays at DISPATCH_LEVEL for long.
+constexpr std::size_t kSendsPerCall = 64;
 
 }  // namespace
 
@@ -32,7 +35,7 @@ Sender::~Sender() {
   }
 }
 
-NTSTATUS Sender::allocate() {
+NTSTATUS Sender::start() {
   for (Buffer& buffer : buffers_) {
     buffer.sender = this;
     buffer.irp = IoAllocateIrp(1, FALSE);
@@ -42,7 +45,19 @@ NTSTATUS Sender::allocate() {
     MmBuildMdlForNonPagedPool(buffer.data.Mdl);
     buffer.next = std::exchange(free_, &buffer);
   }
-  return STATUS_SUCCESS;
+  return thread_.start<&Sender::work>(*this);
+}
+
+void Sender::stop() {
+  stopping_ = true;
+  thread_.join();
+}
+
+void Sender::work() {
+  for (thread_.sleep(); !stopping_; thread_.sleep()) {
+    if (made_room_.exchange(false)) provider_.on_room();
+    send_committed(handed_over_.exchange(false));
+  }
 }
 
 std::byte* Sender::reserve(const wire::Route& route, std::uint32_t bytes) {
@@ -59,15 +74,18 @@ std::byte* Sender::reserve(const wire::Route& route, std::uint32_t bytes) {
   }
   reserved_->route = route;
   reserved_->packet_bytes = bytes;
+  reserved_->was_refused_raw = false;
   return reserved_->packet();
 }
 
-void Sender::commit() {
-  Buffer* const buffer = std::exchange(reserved_, nullptr);
-  buffer->next = nullptr;
-  KeAcquireSpinLockAtDpcLevel(&lock_);
-  *std::exchange(committed_end_, &buffer->next) = buffer;
-  KeReleaseSpinLockFromDpcLevel(&lock_);
+void Sender::commit() { enqueue(*std::exchange(reserved_, nullptr)); }
+
+void Sender::enqueue(Buffer& buffer) {
+  buffer.next = nullptr;
+  KIRQL irql;
+  KeAcquireSpinLock(&lock_, &irql);
+  *std::exchange(committed_end_, &buffer.next) = &buffer;
+  KeReleaseSpinLock(&lock_, irql);
 }
 
 // Null if there are none, or if another caller is sending and will come to them.
@@ -84,10 +102,16 @@ Sender::Buffer* Sender::take_committed(bool is_sending) {
   return taken;
 }
 
-void Sender::flush() {
-  for (Buffer* next = take_committed(false); next != nullptr; next = take_committed(true)) {
-    while (next != nullptr) send(*std::exchange(next, next->next));
+void Sender::flush() { send_committed(false); }
+
+void Sender::send_committed(bool is_sending) {
+  for (std::size_t sent = 0; sent < kSendsPerCall; is_sending = true) {
+    Buffer* next = take_committed(is_sending);
+    if (next == nullptr) return;
+    for (; next != nullptr; ++sent) send(*std::exchange(next, next->next));
   }
+  handed_over_ = true;
+  thread_.wake();
 }
 
 // The system fills in the IP header's checksum. RoCEv2 sends none for UDP.
@@ -116,7 +140,7 @@ ULONG Sender::Buffer::write_source() {
 
 void Sender::send(Buffer& buffer) {
   const wire::Route& route = buffer.route;
-  const bool raw = route.source.is_v4() && !route.source.is_loopback() &&
+  const bool raw = route.source.is_v4() && !route.source.is_loopback() && !buffer.was_refused_raw &&
                    raw_.load(std::memory_order_relaxed) != Raw::kRefused;
   WSK_SOCKET* socket = route.source.is_v4() ? sockets_.ipv4 : sockets_.ipv6;
   if (raw) socket = sockets_.raw;
@@ -143,25 +167,36 @@ void Sender::send(Buffer& buffer) {
 NTSTATUS Sender::on_sent(DEVICE_OBJECT*, IRP* irp, void* buffer) {
   Buffer& sent = *static_cast<Buffer*>(buffer);
   Sender& sender = *sent.sender;
-  sender.note_result(sent.raw, irp->IoStatus.Status);
-  sender.give_back(sent);
+  sender.finish(sent, irp->IoStatus.Status);
   if (--sender.holds_ == 0) KeSetEvent(&sender.released_, IO_NO_INCREMENT, FALSE);
   return STATUS_MORE_PROCESSING_REQUIRED;
 }
 
 // A packet that was not sent is lost like any other, and the engine sends it again.
-void Sender::note_result(bool raw, NTSTATUS status) {
-  const bool is_trial = raw && raw_.load(std::memory_order_relaxed) == Raw::kUntried;
+void Sender::finish(Buffer& buffer, NTSTATUS status) {
+  const bool is_trial = buffer.raw && raw_.load(std::memory_order_relaxed) == Raw::kUntried;
   const bool is_refusal = status == STATUS_ACCESS_DENIED || status == STATUS_NOT_SUPPORTED ||
                           status == STATUS_INVALID_PARAMETER;
-  if (NT_SUCCESS(status)) {
-    if (is_trial) raw_ = Raw::kWorks;
-  } else if (is_trial && is_refusal) {
-    raw_ = Raw::kRefused;
-    raw_refused_("the raw socket does not send, so cards and Linux will drop our IPv4", status);
-  } else if (status != STATUS_CANCELLED) {
-    unsent_("a packet could not be sent: check the route and the MTU", status);
+  if (is_trial && is_refusal) {
+    // The destination may be to blame. It is the raw socket only if UDP does better.
+    buffer.was_refused_raw = true;
+    enqueue(buffer);
+    return thread_.wake();
   }
+  if (status == STATUS_FILE_FORCED_CLOSED) {
+    has_failed_ = true;
+  } else if (!NT_SUCCESS(status)) {
+    if (status != STATUS_CANCELLED) {
+      unsent_("a packet could not be sent: check the route and the MTU", status);
+    }
+  } else if (is_trial) {
+    raw_ = Raw::kWorks;
+  } else if (Raw untried = Raw::kUntried;
+             buffer.was_refused_raw && raw_.compare_exchange_strong(untried, Raw::kRefused)) {
+    raw_refused_("the raw socket does not send, so cards and Linux will drop our IPv4",
+                 STATUS_NOT_SUPPORTED);
+  }
+  give_back(buffer);
 }
 
 void Sender::give_back(Buffer& buffer) {
@@ -170,7 +205,9 @@ void Sender::give_back(Buffer& buffer) {
   buffer.next = std::exchange(free_, &buffer);
   const bool owed_room = std::exchange(owes_room_, false);
   KeReleaseSpinLock(&lock_, irql);
-  if (owed_room) provider_.on_room();
+  if (!owed_room) return;
+  made_room_ = true;
+  thread_.wake();
 }
 
 }  // namespace anyverbs::wsk

@@ -1,4 +1,7 @@
 // Seals packets and sends them, from buffers that are all allocated beforehand.
+//
+// Its thread does what would keep a caller too long at DISPATCH_LEVEL, and what follows from a
+// completion: Winsock Kernel is not to be called from a completion routine.
 #pragma once
 
 #include <array>
@@ -9,6 +12,7 @@
 #include "wire/icrc.h"
 #include "wsk/complaint.h"
 #include "wsk/socket_address.h"
+#include "wsk/thread.h"
 
 namespace anyverbs::wsk {
 
@@ -29,7 +33,11 @@ class Sender : public ndk::Pooled {
   // Waits for the sends in flight, so close the sockets first.
   ~Sender();
 
-  NTSTATUS allocate();
+  NTSTATUS start();
+  // Also after a start that failed. No call on a socket is running once it returns, unless flush()
+  // is.
+  void stop();
+  bool has_failed() const { return has_failed_; }
 
   // As ndk::Transport's.
   std::byte* reserve(const wire::Route& route, std::uint32_t bytes);
@@ -48,6 +56,7 @@ class Sender : public ndk::Pooled {
     wire::Route route;
     std::uint32_t packet_bytes = 0;
     bool raw = false;
+    bool was_refused_raw = false;
     SOCKADDR_INET remote;
     struct {
       CMSGHDR header;
@@ -64,9 +73,12 @@ class Sender : public ndk::Pooled {
   };
 
   static NTSTATUS NTAPI on_sent(DEVICE_OBJECT*, IRP* irp, void* buffer);
+  void work();
+  void enqueue(Buffer& buffer);
   Buffer* take_committed(bool is_sending);
+  void send_committed(bool is_sending);
   void send(Buffer& buffer);
-  void note_result(bool raw, NTSTATUS status);
+  void finish(Buffer& buffer, NTSTATUS status);
   void give_back(Buffer& buffer);
 
   ndk::Provider& provider_;
@@ -81,6 +93,12 @@ class Sender : public ndk::Pooled {
   Buffer** committed_end_ = &committed_;
   bool owes_room_ = false;
   bool sending_ = false;  // One processor sends for all, which keeps the order.
+
+  Thread thread_;
+  std::atomic<bool> made_room_ = false;
+  std::atomic<bool> handed_over_ = false;  // The thread is the one that is sending.
+  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> has_failed_ = false;
 
   enum class Raw : std::uint8_t { kUntried, kWorks, kRefused };
   std::atomic<Raw> raw_;

@@ -28,15 +28,18 @@ class OpenSockets final : public Sockets, public ndk::Pooled {
     if (!NT_SUCCESS(status)) return status;
     open_raw();
     sender_ = new Sender{provider_, sockets_, port_, icrc_without_avx()};
-    status = sender_ != nullptr ? sender_->allocate() : STATUS_INSUFFICIENT_RESOURCES;
+    status = sender_ != nullptr ? sender_->start() : STATUS_INSUFFICIENT_RESOURCES;
     for (WSK_SOCKET* socket : {sockets_.ipv4, sockets_.ipv6}) {
       if (NT_SUCCESS(status) && socket != nullptr) status = Client::start_receiving(socket);
     }
     return NT_SUCCESS(status) ? addresses_.start(sockets_.ipv6 != nullptr) : status;
   }
 
+  bool has_failed() const override { return receiver_.has_failed() || sender_->has_failed(); }
+
   void close() override {
     addresses_.stop();
+    if (sender_ != nullptr) sender_->stop();
     for (WSK_SOCKET** socket : {&sockets_.ipv4, &sockets_.ipv6, &sockets_.raw}) {
       client_.close(*socket);
     }

@@ -6,7 +6,6 @@
 #include <anyverbs/ndk_device.h>
 
 #include <atomic>
-#include <chrono>
 #include <cstring>
 #include <span>
 #include <thread>
@@ -16,10 +15,12 @@
 #include "base/relay_protocol.h"
 #include "driver/driver.h"
 #include "standin/checks.h"
+#include "standin/eventually.h"
 #include "standin/host.h"
 
 namespace anyverbs::driver {
 
+using standin::eventually;
 using Buffer = std::vector<std::byte>;
 
 inline constexpr IpAddress kHere = IpAddress::v4({192, 0, 2, 1});
@@ -31,16 +32,6 @@ Buffer bytes_of(const Parts&... parts) {
   std::byte* to = bytes.data();
   ((std::memcpy(to, &parts, sizeof parts), to += sizeof parts), ...);
   return bytes;
-}
-
-template <class Condition>
-bool eventually(const Condition& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{60};
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds{1});
-  }
-  return true;
 }
 
 class Loaded {

@@ -167,6 +167,18 @@ TEST_F(Port, IsTriedAgainAfterAFailure) {
   EXPECT_TRUE(eventually(is_ours));
 }
 
+TEST_F(Port, IsOpenedAfreshWhenItsSocketsStopWorking) {
+  network_.add_host({.addresses = {{kHere}}});
+  const Loaded loaded{standin::Parameters{}};
+  network_.break_sockets();
+  EXPECT_TRUE(eventually([this] {
+    Consumer{}.connect(kThere, 7000);
+    network_.settle();
+    return last_port_ != 0;
+  }));
+  EXPECT_NE(standin::take_debug_output().find("stopped working"), std::string::npos);
+}
+
 TEST_F(Port, WhenAProgramHasItTheDriverLoadsAndSaysSo) {
   network_.add_host({.addresses = {{kHere}}, .taken_port = 4791});
   const Loaded loaded{standin::Parameters{}};

@@ -255,9 +255,11 @@ void Network::inject(std::vector<Datagram> datagrams) {
   fabric().changed.notify_all();
 }
 
-void Network::break_sockets() {
+void Network::break_sockets(bool only_raw) {
   Fabric::Lock lock{fabric().mutex};
   for (Socket& socket : fabric().sockets) {
+    if (only_raw && !socket.raw) continue;
+    socket.broken = true;
     if (std::exchange(socket.receives, false)) indicate(lock, socket, nullptr, true);
   }
 }

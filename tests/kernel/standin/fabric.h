@@ -26,6 +26,7 @@ struct Socket : WSK_SOCKET {
   bool dont_fragment = false;
   bool header_included = false;
   bool receives = false;
+  bool broken = false;
   bool closing = false;
   int calls = 0;  // Of WskSendTo, that have not returned.
   int indications = 0;

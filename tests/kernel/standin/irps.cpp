@@ -28,6 +28,7 @@ struct Packet : IRP {
 KSPIN_LOCK cancel_lock;
 // The IRP that this thread last marked, or passed to a driver that did.
 thread_local const IRP* marked_pending = nullptr;
+thread_local int completions_running = 0;
 
 Packet* live_packet(IRP* irp, const char* routine) {
   require_irql(DISPATCH_LEVEL, routine);
@@ -70,6 +71,8 @@ bool wants_completion(const IO_STACK_LOCATION& location, IRP& irp) {
 }
 
 }  // namespace
+
+bool is_in_completion_routine() { return completions_running != 0; }
 
 IRP* make_irp(CCHAR stack_size) {
   auto* packet = new Packet{};
@@ -196,8 +199,10 @@ void IoCompleteRequest(PIRP irp, CCHAR) {
     IO_STACK_LOCATION* above =
         packet->is_with_driver() ? IoGetCurrentIrpStackLocation(irp) : nullptr;
     if (standin::wants_completion(left, *irp)) {
+      ++standin::completions_running;
       const NTSTATUS status = left.CompletionRoutine(
           above != nullptr ? above->DeviceObject : nullptr, irp, left.Context);
+      --standin::completions_running;
       if (status == STATUS_MORE_PROCESSING_REQUIRED) return;
     } else if (irp->PendingReturned && above != nullptr) {
       above->Control |= SL_PENDING_RETURNED;

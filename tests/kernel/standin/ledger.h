@@ -34,6 +34,8 @@ HANDLE add_handle(void* object);
 // For memory that is about to be freed.
 void forget_locks_in(const void* memory, std::size_t bytes);
 
+bool is_in_completion_routine();
+
 // Allocates as IoAllocateIrp does, but cannot fail.
 IRP* make_irp(CCHAR stack_size);
 

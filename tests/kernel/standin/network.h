@@ -71,8 +71,8 @@ class Network {
   void set_tap(std::function<bool(Datagram&)> tap);
   // Those for one socket come in one indication.
   void inject(std::vector<Datagram> datagrams);
-  // Tells each socket's owner that it no longer works.
-  void break_sockets();
+  // Their sends fail from now on, and those that receive are told.
+  void break_sockets(bool only_raw = false);
   // Waits until nothing is on its way but held sends.
   void settle();
 };

@@ -32,7 +32,6 @@ struct Objects {
 
 thread_local std::shared_ptr<_KTHREAD> current_thread;
 thread_local std::jmp_buf* thread_exit = nullptr;
-POBJECT_TYPE thread_type = nullptr;
 
 void run_until_terminated(PKSTART_ROUTINE start, void* context) {
   std::jmp_buf exit;
@@ -89,8 +88,6 @@ HANDLE add_handle(void* object) {
 }
 
 }  // namespace standin
-
-POBJECT_TYPE* PsThreadType = &standin::thread_type;
 
 NTSTATUS PsCreateSystemThread(PHANDLE handle, ULONG, POBJECT_ATTRIBUTES, HANDLE, PCLIENT_ID,
                               PKSTART_ROUTINE start, PVOID context) {

@@ -85,7 +85,6 @@ typedef struct _CLIENT_ID* PCLIENT_ID;
 typedef struct _OBJECT_HANDLE_INFORMATION* POBJECT_HANDLE_INFORMATION;
 typedef void KSTART_ROUTINE(PVOID context);
 typedef KSTART_ROUTINE* PKSTART_ROUTINE;
-extern POBJECT_TYPE* PsThreadType;
 NTSTATUS PsCreateSystemThread(PHANDLE handle, ULONG access, POBJECT_ATTRIBUTES attributes,
                               HANDLE process, PCLIENT_ID id, PKSTART_ROUTINE start, PVOID context);
 NTSTATUS PsTerminateSystemThread(NTSTATUS status);

@@ -14,6 +14,7 @@ constexpr std::uint8_t kSystemHops = 128;
 
 void begin_call(IRP* irp, const char* routine) {
   require_irql(DISPATCH_LEVEL, routine);
+  if (is_in_completion_routine()) violation("%s is called from a completion routine", routine);
   IoSetNextIrpStackLocation(irp);
   if (IoGetCurrentIrpStackLocation(irp)->CompletionRoutine == nullptr) {
     violation("%s is given an IRP that has no completion routine", routine);
@@ -249,7 +250,12 @@ NTSTATUS transmit(const Send& send) {
   Fabric& state = fabric();
   const Socket& socket = *send.socket;
   if (!socket.port) return STATUS_INVALID_DEVICE_STATE;
+  if (socket.broken) return STATUS_FILE_FORCED_CLOSED;
   if (socket.raw && state.host(socket.client->host).raw_sends_fail) return STATUS_ACCESS_DENIED;
+  // No socket has SO_BROADCAST.
+  if (ip_of(send.remote) == anyverbs::IpAddress::v4({255, 255, 255, 255})) {
+    return STATUS_ACCESS_DENIED;
+  }
   Datagram datagram{.destination = ip_of(send.remote),
                     .source_port = *socket.port,
                     .destination_port = RtlUshortByteSwap(send.remote.Ipv4.sin_port),

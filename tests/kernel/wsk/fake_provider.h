@@ -25,7 +25,8 @@ class FakeProvider final : public ndk::Provider {
 
   NTSTATUS open() { return Sockets::open(*this, kPort, sockets); }
   void close() {
-    if (sockets != nullptr) std::exchange(sockets, nullptr)->close();
+    if (sockets != nullptr) sockets->close();
+    sockets = nullptr;
   }
 
   // False if there is no room.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fake_provider.h"
+#include "standin/eventually.h"
 
 namespace anyverbs::wsk::test {
 
@@ -17,6 +18,7 @@ class Wsk : public standin::KernelTest {
   Wsk() {
     network_.set_tap([this](const standin::Datagram& datagram) {
       sent_.push_back(datagram);
+      ++sent_count_;
       return true;
     });
   }
@@ -30,8 +32,11 @@ class Wsk : public standin::KernelTest {
     return provider_.open();
   }
 
-  std::vector<standin::Datagram> take_sent() {
+  // The network cannot know of packets that wait for the sender's thread.
+  std::vector<standin::Datagram> take_sent(std::size_t awaited = 0) {
+    EXPECT_TRUE(standin::eventually([&] { return sent_count_ >= awaited; }));
     network_.settle();
+    sent_count_ = 0;
     return std::exchange(sent_, {});
   }
 
@@ -51,6 +56,7 @@ class Wsk : public standin::KernelTest {
 
   std::string log_;
   std::vector<standin::Datagram> sent_;
+  std::atomic<std::size_t> sent_count_ = 0;
   standin::Network network_;
   FakeProvider provider_;
 };

@@ -74,7 +74,7 @@ TEST_F(Wsk, ClosesWithSendsInFlightAndUnflushed) {
   while (provider_.commit({kHere, kThere}, numbered_packet(64, 0))) {
   }
   provider_.close();
-  EXPECT_EQ(provider_.rooms, 1);
+  EXPECT_EQ(provider_.rooms, 0);
   EXPECT_EQ(standin::live_count(), 0U);
   EXPECT_TRUE(take_sent().empty());
   EXPECT_EQ(logged("anyverbs"), 0U);

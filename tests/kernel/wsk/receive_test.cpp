@@ -67,10 +67,11 @@ TEST_F(Wsk, DropsOnlyTheDatagramThatCannotBeMapped) {
   EXPECT_EQ(logged("could not be mapped"), 1U);
 }
 
-TEST_F(Wsk, LogsASocketThatHasStoppedWorking) {
+TEST_F(Wsk, NoticesASocketThatHasStoppedWorking) {
   ASSERT_EQ(open(), STATUS_SUCCESS);
+  EXPECT_FALSE(provider_.sockets->has_failed());
   network_.break_sockets();
-  EXPECT_EQ(logged("stopped working"), 1U);
+  EXPECT_TRUE(provider_.sockets->has_failed());
 }
 
 }  // namespace

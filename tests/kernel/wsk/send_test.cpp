@@ -50,10 +50,29 @@ TEST_F(Wsk, WithoutARawSocketItsOwnKindStillHearIt) {
 TEST_F(Wsk, TurnsToUdpIfTheRawSocketNeverSends) {
   ASSERT_EQ(open({.raw_sends_fail = true}), STATUS_SUCCESS);
   provider_.send({kHere, kThere}, numbered_packet(12, 0));
-  EXPECT_TRUE(take_sent().empty());
+  EXPECT_EQ(take_sent(1).size(), 1U);
+  EXPECT_TRUE(standin::eventually([&] { return logged("the raw socket does not send") == 1; }));
   provider_.send({kHere, kThere}, numbered_packet(12, 0));
-  EXPECT_EQ(take_sent().size(), 1U);
-  EXPECT_EQ(logged("the raw socket does not send"), 1U);
+  EXPECT_EQ(take_sent(1).size(), 1U);
+}
+
+TEST_F(Wsk, KeepsTheRawSocketIfOnlyADestinationIsRefused) {
+  ASSERT_EQ(open(), STATUS_SUCCESS);
+  const Packet packet = numbered_packet(12, 0);
+  provider_.send({kHere, IpAddress::v4({255, 255, 255, 255})}, packet);
+  ASSERT_TRUE(standin::eventually([&] { return logged("anyverbs") != 0; }));
+  EXPECT_EQ(logged("could not be sent"), 1U);
+  provider_.send({kHere, kThere}, packet);
+  const standin::Datagram sent = take_sent(1).at(0);
+  EXPECT_EQ(sent.payload, sealed(sent, packet));
+}
+
+TEST_F(Wsk, NoticesARawSocketThatHasStoppedWorking) {
+  ASSERT_EQ(open(), STATUS_SUCCESS);
+  network_.break_sockets(true);
+  provider_.send({kHere, kThere}, numbered_packet(12, 0));
+  EXPECT_TRUE(take_sent().empty());
+  EXPECT_TRUE(provider_.sockets->has_failed());
 }
 
 TEST_F(Wsk, AFailedSendReturnsItsBufferAndIsLoggedOnce) {
@@ -89,11 +108,11 @@ TEST_F(Wsk, SaysOnceThatThereIsRoomAgainAndNeverAllocates) {
   EXPECT_EQ(provider_.rooms, 0);
   network_.set_sends(Sends::kByTurns);
   EXPECT_EQ(take_sent().size(), taken);
-  EXPECT_EQ(provider_.rooms, 1);
+  EXPECT_TRUE(standin::eventually([&] { return provider_.rooms == 1; }));
   EXPECT_FALSE(standin::allocation_failed());
 }
 
-// The provider sends from within on_room(), which may be within a flush.
+// The provider sends from within on_room(), which must therefore be outside any completion routine.
 TEST_F(Wsk, KeepsTheOrderWhenRoomBringsMorePackets) {
   ASSERT_EQ(open(), STATUS_SUCCESS);
   constexpr std::size_t kPackets = 4 * Sender::kBuffers;
@@ -109,33 +128,47 @@ TEST_F(Wsk, KeepsTheOrderWhenRoomBringsMorePackets) {
   };
   for (const Sends sends : {Sends::kAtOnce, Sends::kByTurns}) {
     network_.set_sends(sends);
-    next = 0;
+    {
+      const std::lock_guard guard{mutex};
+      next = 0;
+    }
     std::thread other{provider_.when_room};
     provider_.when_room();
     other.join();
-    const std::vector<standin::Datagram> sent = take_sent();
+    const std::vector<standin::Datagram> sent = take_sent(kPackets);
     ASSERT_EQ(sent.size(), kPackets);
     for (std::size_t number = 0; number < kPackets; ++number) {
       ASSERT_EQ(sent[number].payload, sealed(sent[number], numbered_packet(16, number)));
     }
   }
+  provider_.close();
 }
 
-// Each answer is sent from within the send of the last, and must not deepen the stack.
+// Each answer is sent from within the send of the last. That must neither deepen the stack nor keep
+// the first sender for ever.
 TEST_F(Wsk, LoopbackMayDeliverWithinASend) {
   ASSERT_EQ(open(), STATUS_SUCCESS);
   network_.set_sends(Sends::kAtOnce);
   network_.deliver_inline(true);
-  std::atomic<int> answers = 0;
-  provider_.when_received = [&](const wire::Route& route, wire::Bytes) {
+  constexpr std::size_t kAnswers = 4 * Sender::kBuffers;
+  std::atomic<std::size_t> answers = 0;
+  std::size_t by_first_sender = 0;
+  provider_.when_received = [&, first = std::this_thread::get_id()](const wire::Route& route,
+                                                                    wire::Bytes) {
     thread_local int depth = 0;
     EXPECT_EQ(++depth, 1);
-    if (++answers < 100) provider_.send(route, numbered_packet(32, answers));
+    if (std::this_thread::get_id() == first) ++by_first_sender;
+    if (++answers < kAnswers) provider_.send(route, numbered_packet(32, answers));
     --depth;
   };
-  provider_.send({kLoopback, kLoopback}, numbered_packet(32, 0));
-  network_.settle();
-  EXPECT_EQ(answers, 100);
+  {
+    const standin::AtDispatchLevel raised;
+    provider_.send({kLoopback, kLoopback}, numbered_packet(32, 0));
+  }
+  EXPECT_EQ(take_sent(kAnswers).size(), kAnswers);
+  provider_.close();
+  EXPECT_EQ(answers, kAnswers);
+  EXPECT_LE(by_first_sender, Sender::kBuffers);
 }
 
 }  // namespace
