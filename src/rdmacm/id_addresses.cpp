@@ -2,6 +2,7 @@
 // outcome is queued before its call returns.
 #include <algorithm>
 
+#include "base/loopback_device.h"
 #include "id.h"
 #include "network.h"
 #include "os/interfaces.h"
@@ -28,7 +29,8 @@ Status Id::bind(const Endpoint& wanted, PortUse use) {
   }
   // In Linux a loopback address chooses no device, and programs bind to plain "localhost" to ask
   // for any. A server or a datagram id that names it wants the loopback device, like any other.
-  const bool asks_for_any = wanted.address.is_loopback() && wanted.port == 0 && !is_datagram();
+  const bool asks_for_any = wanted.address.is_loopback() && wanted.port == 0 && !is_datagram() &&
+                            wanted.address != kLoopbackDevice;
   const Result<OpenDevice*> device = device_to_bind(wanted, asks_for_any);
   if (!device) return device.error();
 

@@ -6,11 +6,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <fstream>
 #include <memory>
 #include <optional>
 #include <span>
 
+#include "base/loopback_device.h"
 #include "datconf/entries.h"
 
 namespace anyverbs::sysfs {
@@ -32,8 +34,10 @@ std::optional<std::string> ipv4_address_of(ibv_device& device) {
     ibv_gid gid{};
     if (ibv_query_gid(context.get(), 1, index, &gid) != 0) continue;
     if (!IN6_IS_ADDR_V4MAPPED(reinterpret_cast<const in6_addr*>(&gid))) continue;
+    auto address = std::bit_cast<IpAddress>(gid);
+    if (address.is_loopback()) address = kLoopbackDevice;
     std::array<char, INET_ADDRSTRLEN> text{};
-    return inet_ntop(AF_INET, std::end(gid.raw) - sizeof(in_addr), text.data(), text.size());
+    return inet_ntop(AF_INET, &address.bytes[IpAddress::kV4Offset], text.data(), text.size());
   }
   return {};
 }

@@ -209,7 +209,7 @@ class DatConf(Isolated):
         first = "198.18.0.7 0"
         assert self.adapters("") == {
             "av_eth7": first,
-            "av_lo": "127.0.0.1 0",
+            "av_lo": "127.0.0.2 0",
             "ofa-v2-ib0": first,
             "ofa-v2-mlx4_0-1": first,
             "ofa-v2-mlx4_0-1u": first,

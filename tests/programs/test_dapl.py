@@ -107,9 +107,9 @@ def run_dtest(case: Dtest, server_end: End, client_end: End, link: str) -> None:
     check(client_end, client, link, case.proof)
 
 
-def run_dapltest(name: str, server_end: End, client_end: End, link: str) -> None:
+def run_dapltest(name: str, server_end: End, client_end: End, link: str, address: str = "") -> None:
     test, flags, proof = DAPLTESTS[name]
-    where = f"-s {server_end.machine.ipv4}"
+    where = f"-s {address or server_end.machine.ipv4}"
     # Unless it is given a name, the server asks for an empty one.
     with start(server_end, "dapltest -T S -D ofa-v2-ib0") as server:
         await_output(server, "Service Point Ready")
@@ -133,6 +133,11 @@ def test_dtest_on_one_host(here, case):
 @pytest.mark.parametrize("name", rows(DAPLTESTS, quick=["transaction", "performance"]))
 def test_dapltest_on_one_host(here, name):
     run_dapltest(name, here, here, "local")
+
+
+def test_a_host_with_only_loopback(here):
+    here.machine.namespace.ip("link delete eth0")
+    run_dapltest("transaction", here, here, "local", address="127.0.0.1")
 
 
 @pytest.mark.parametrize("case", rows(PLAIN + VARIANTS))
