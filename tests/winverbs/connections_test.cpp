@@ -55,6 +55,8 @@ TEST_F(WinVerbs, ABoundEndpointTakesAQueuePairOfTheLastDevice) {
 
 TEST_F(WinVerbs, AServerRejectsWithData) {
   ASSERT_NO_FATAL_FAILURE(ask());
+  const char too_long[sizeof(WV_CONNECT_PARAM::Data) + 1]{};
+  EXPECT_EQ(server.endpoint->Reject(too_long, sizeof too_long), WV_BUFFER_OVERFLOW);
   ASSERT_OK(server.endpoint->Reject("full", 4));
   EXPECT_EQ(connecting.result(), WV_CONNECTION_REFUSED);
   EXPECT_EQ(text_in(attributes_of(*client.endpoint).Param), "full");

@@ -92,6 +92,7 @@ HRESULT Endpoint::listen(SIZE_T backlog) {
 
 HRESULT Endpoint::reject(const void* data, SIZE_T bytes) {
   if (data == nullptr && bytes != 0) return null_argument();
+  if (bytes > kDataBytes) return too_much_data();
   if (state() != State::kRequested && state() != State::kReplied) return wrong_state();
   return status_of(connection_->reject(frontend::bytes_at(data, bytes)));
 }
