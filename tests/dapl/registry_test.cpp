@@ -52,6 +52,14 @@ std::string as_utf16(const std::string& text, bool big_endian) {
   return bytes;
 }
 
+TEST_F(Registry, ABuiltInNameIsListedAsThreadSafe) {
+  DAT_PROVIDER_INFO first{};
+  DAT_PROVIDER_INFO* list = &first;
+  DAT_COUNT count = 0;
+  EXPECT_DONE(dat_registry_list_providers(1, &count, &list));
+  EXPECT_EQ(first.is_thread_safe, DAT_TRUE);
+}
+
 TEST_F(Registry, EveryListedNameOpensWithNoFile) {
   const std::vector<std::string> all = names();
   ASSERT_FALSE(all.empty());

@@ -7,7 +7,7 @@
 namespace anyverbs::frontend {
 
 // Holds the front end's one lock for control calls and event handlers. A thread may take it again.
-// Posting and polling never take it.
+// Posting and polling take it only in IBAL's callbacks.
 class Control {
  public:
   Control();

@@ -79,7 +79,7 @@ std::vector<Entry> all_entries(const std::vector<Device::Entry>& devices) {
   const auto add = [&](const std::string& name, const std::string& device) {
     if (std::ranges::none_of(entries,
                              [&](const Entry& each) { return same_word(each.name, name); })) {
-      entries.push_back({.name = name, .adapter = device});
+      entries.push_back({.name = name, .thread_safe = true, .adapter = device});
     }
   };
   for (const Device::Entry& device : devices) add(device.name, device.name);
