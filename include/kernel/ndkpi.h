@@ -1,7 +1,7 @@
 /*
  * NDKPI 1.2, Windows' RDMA interface for drivers, for toolchains that lack the driver kit's header.
  * Include <ntddk.h> first. A call that takes `done` may return STATUS_PENDING, and only then is it
- * called. Calls and callbacks may come at DISPATCH_LEVEL.
+ * called. Callbacks, and all calls but NdkQueryAdapterInfo, may come at DISPATCH_LEVEL.
  */
 #ifndef ANYVERBS_NDKPI_H
 #define ANYVERBS_NDKPI_H

@@ -12,6 +12,19 @@
 namespace anyverbs::ndk {
 namespace {
 
+// It takes no lock: the call is for PASSIVE_LEVEL alone, so `info` may be pageable.
+NTSTATUS give_limits(NDK_ADAPTER*, NDK_ADAPTER_INFO* info, ULONG* bytes) {
+  if (bytes == nullptr) return STATUS_INVALID_PARAMETER;
+  // A consumer that was built with an older kit has room for all but the last field.
+  const ULONG room = std::exchange(*bytes, ULONG{sizeof kLimits});
+  if (room < offsetof(NDK_ADAPTER_INFO, RdmaTechnology) || info == nullptr) {
+    return STATUS_BUFFER_TOO_SMALL;
+  }
+  *bytes = std::min(room, *bytes);
+  std::memcpy(info, &kLimits, *bytes);
+  return STATUS_SUCCESS;
+}
+
 // A page's logical address is its address in system space.
 NTSTATUS build_mapping(NDK_ADAPTER*, MDL* mdl, SIZE_T bytes, NDK_FN_REQUEST_COMPLETION, void*,
                        NDK_LOGICAL_ADDRESS_MAPPING* mapping, ULONG* mapping_bytes,
@@ -38,7 +51,7 @@ void release_mapping(NDK_ADAPTER*, NDK_LOGICAL_ADDRESS_MAPPING*) {}
 }  // namespace
 
 const NDK_ADAPTER_DISPATCH Adapter::kDispatch{no_extension,
-                                              Locked<&Adapter::query>::call,
+                                              give_limits,
                                               Locked<&Adapter::create_cq>::call,
                                               Locked<&Adapter::create_pd>::call,
                                               Locked<&Adapter::create_shared_endpoint>::call,
@@ -80,18 +93,6 @@ void Adapter::shut_down() {
     }
     KeWaitForSingleObject(&reached, Executive, KernelMode, FALSE, nullptr);
   }
-}
-
-NTSTATUS Adapter::query(NDK_ADAPTER_INFO* info, ULONG* bytes) {
-  if (bytes == nullptr) return STATUS_INVALID_PARAMETER;
-  // A consumer that was built with an older kit has room for all but the last field.
-  const ULONG room = std::exchange(*bytes, ULONG{sizeof kLimits});
-  if (room < offsetof(NDK_ADAPTER_INFO, RdmaTechnology) || info == nullptr) {
-    return STATUS_BUFFER_TOO_SMALL;
-  }
-  *bytes = std::min(room, *bytes);
-  std::memcpy(info, &kLimits, *bytes);
-  return STATUS_SUCCESS;
 }
 
 NTSTATUS Adapter::create_cq(ULONG depth, NDK_FN_CQ_NOTIFICATION_CALLBACK notify,

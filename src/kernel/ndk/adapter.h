@@ -45,7 +45,6 @@ class Adapter final : public Faced<Adapter, NDK_ADAPTER, NdkObjectTypeAdapter> {
 
   Callback take_callback() override { return std::exchange(barrier_, {}); }
 
-  NTSTATUS query(NDK_ADAPTER_INFO* info, ULONG* bytes);
   NTSTATUS create_cq(ULONG depth, NDK_FN_CQ_NOTIFICATION_CALLBACK notify, void* notify_context,
                      GROUP_AFFINITY*, NDK_FN_CREATE_COMPLETION, void*, NDK_CQ** created);
   NTSTATUS create_pd(NDK_FN_CREATE_COMPLETION, void*, NDK_PD** created);

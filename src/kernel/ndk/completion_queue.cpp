@@ -21,12 +21,12 @@ NTSTATUS status_of(engine::Outcome outcome) {
     case kFlushed: return STATUS_CANCELLED;
     case kLocalLengthError: return STATUS_BUFFER_OVERFLOW;
     case kLocalProtectionError:
-    case kLocalAccessError:
-    case kRemoteAccessError: return STATUS_ACCESS_VIOLATION;
+    case kLocalAccessError: return STATUS_ACCESS_VIOLATION;
     case kBindError: return STATUS_INVALID_DEVICE_REQUEST;
     case kRetriesExceeded:
     case kRnrRetriesExceeded: return STATUS_IO_TIMEOUT;
     case kBadResponse:
+    case kRemoteAccessError:
     case kRemoteInvalidRequest:
     case kRemoteOperationError: return STATUS_REMOTE_RESOURCES;
     default: return STATUS_INTERNAL_ERROR;

@@ -81,9 +81,13 @@ NTSTATUS Connector::call(const Endpoint& source, const SOCKADDR* peer, ULONG pee
     return STATUS_INVALID_ADDRESS;
   }
   const Ports& ports = host().ports();
+  std::uint32_t interface_index = adapter().interface_index();
+  for (const Endpoint* const each : {&*remote, &source}) {
+    if (interface_index == 0 && each->address.is_v6_link_local()) interface_index = each->scope;
+  }
   const LocalAddress* const own = source.address.is_unspecified()
-                                      ? ports.nearest(remote->address, adapter().interface_index())
-                                      : ports.find(source.address, adapter().interface_index());
+                                      ? ports.nearest(remote->address, interface_index)
+                                      : ports.find(source.address, interface_index);
   if (own == nullptr) return STATUS_NETWORK_UNREACHABLE;
 
   std::array<std::byte, cm::private_bytes(cm::Kind::kReq)> data{};
@@ -133,13 +137,19 @@ NTSTATUS Connector::connect_shared(NDK_QP* qp, NDK_SHARED_ENDPOINT* source, SOCK
   if (state_ != State::kIdle) return STATUS_INVALID_DEVICE_STATE;
   SharedEndpoint* const shared = SharedEndpoint::of(source, adapter());
   if (shared == nullptr) return STATUS_INVALID_PARAMETER;
+  const std::optional<Endpoint> remote = Endpoint::from(peer, peer_bytes);
+  bool is_taken = false;
+  shared->callers().for_each([&](const Connector& each) { is_taken |= each.remote_ == remote; });
+  if (is_taken) return STATUS_ADDRESS_ALREADY_EXISTS;
   const NTSTATUS status = call(shared->endpoint(), peer, peer_bytes,
                                {qp,
                                 reads_in,
                                 reads_out,
                                 bytes_at(data, data_bytes),
                                 {.with_status = done, .context = context}});
-  if (status == STATUS_PENDING) succeed(*shared);
+  if (status != STATUS_PENDING) return status;
+  succeed(*shared);
+  shared->callers().push(in_shared_endpoint_);
   return status;
 }
 
@@ -147,8 +157,8 @@ NTSTATUS Connector::complete_connect(NDK_FN_DISCONNECT_EVENT_CALLBACK on_disconn
                                      void* disconnect_context, NDK_FN_REQUEST_COMPLETION, void*) {
   if (state_ != State::kReplied) return wrong_state();
   const cm::Offer& ours = connection_->local.offer;
-  NTSTATUS status = pair_->connect(*connection_, ours.starting_psn, ours.responder_resources,
-                                   std::min(ours.initiator_depth, reads_out_));
+  NTSTATUS status =
+      pair_->connect(*connection_, ours.starting_psn, ours.responder_resources, reads_out_);
   if (status == STATUS_SUCCESS && !host().machine().confirm(*connection_, {})) {
     status = STATUS_CONNECTION_ABORTED;
   }

@@ -19,6 +19,8 @@ class Connector final : public Faced<Connector, NDK_CONNECTOR, NdkObjectTypeConn
   Hook<Connector> in_listener{this};
   // Its queue pair has failed by itself.
   void on_broken();
+  // Its queue pair has taken a packet from the peer.
+  void on_data();
 
   void cancel() override;
 
@@ -76,16 +78,18 @@ class Connector final : public Faced<Connector, NDK_CONNECTOR, NdkObjectTypeConn
   void complete(NTSTATUS status);
   void end(State next, NTSTATUS status);
   void on_peer_left();
+  void on_rejected(const cm::Message* rejection);
 
   State state_ = State::kIdle;
   cm::Connection* connection_ = nullptr;
   QueuePair* pair_ = nullptr;
   Ports::Claim claim_;
+  Hook<Connector> in_shared_endpoint_{this};
   Endpoint local_;
   Endpoint remote_;
 
   bool has_heard_ = false;
-  std::uint8_t reads_in_ = 0;  // What the peer's offer allows.
+  std::uint8_t reads_in_ = 0;  // What the offers so far allow.
   std::uint8_t reads_out_ = 0;
   ULONG data_bytes_ = 0;
   std::array<std::byte, cm::private_bytes(cm::Kind::kRep)> data_;

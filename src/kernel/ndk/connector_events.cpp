@@ -28,8 +28,12 @@ void Connector::hear(wire::Bytes data) {
   data_bytes_ = static_cast<ULONG>(std::min(data.size(), data_.size()));
   std::copy_n(data.begin(), data_bytes_, data_.begin());
   const cm::Offer& theirs = connection_->remote.offer;
-  reads_in_ = std::min<ULONG>(theirs.initiator_depth, kLimits.MaxInboundReadLimit);
-  reads_out_ = std::min<ULONG>(theirs.responder_resources, kLimits.MaxOutboundReadLimit);
+  const cm::Offer& ours = connection_->local.offer;
+  const bool has_offered = !connection_->passive;
+  reads_in_ = std::min<ULONG>(theirs.initiator_depth,
+                              has_offered ? ours.responder_resources : kLimits.MaxInboundReadLimit);
+  reads_out_ = std::min<ULONG>(theirs.responder_resources,
+                               has_offered ? ours.initiator_depth : kLimits.MaxOutboundReadLimit);
   has_heard_ = true;
 }
 
@@ -43,6 +47,7 @@ void Connector::complete(NTSTATUS status) {
 // A queue pair that has never been told of the peer can serve another connector.
 void Connector::end(State next, NTSTATUS status) {
   state_ = next;
+  in_shared_endpoint_.unlink();
   complete(status);
   if (pair_ == nullptr) return;
   QueuePair& pair = *std::exchange(pair_, nullptr);
@@ -63,6 +68,23 @@ void Connector::on_broken() {
   owe_callback();
 }
 
+// The peer counts the connection as made, so its RTU is late or lost.
+void Connector::on_data() {
+  if (state_ == State::kAccepting) static_cast<void>(host().machine().establish(*connection_));
+}
+
+void Connector::on_rejected(const cm::Message* rejection) {
+  switch (state_) {
+    case State::kConnected: return on_peer_left();
+    case State::kPeerLeft: return;
+    case State::kDisconnecting: return end(State::kOver, STATUS_SUCCESS);
+    default:
+      if (rejection != nullptr) hear(rejection->private_data);
+      return end(State::kAbandoned, state_ == State::kConnecting ? STATUS_CONNECTION_REFUSED
+                                                                 : STATUS_CONNECTION_ABORTED);
+  }
+}
+
 void Connector::on_event(const cm::Event& event) {
   using enum cm::Event::Kind;
   switch (event.kind) {
@@ -71,10 +93,7 @@ void Connector::on_event(const cm::Event& event) {
       state_ = State::kReplied;
       return complete(STATUS_SUCCESS);
     case kEstablished: state_ = State::kConnected; return complete(STATUS_SUCCESS);
-    case kRejected:
-      if (state_ == State::kConnected) return on_peer_left();
-      if (event.message != nullptr) hear(event.message->private_data);
-      return end(State::kAbandoned, STATUS_CONNECTION_REFUSED);
+    case kRejected: return on_rejected(event.message);
     case kUnreachable: return end(State::kAbandoned, STATUS_IO_TIMEOUT);
     case kDisconnectRequest:
       // A peer can only disconnect from a connection that it counts as made.
@@ -83,6 +102,8 @@ void Connector::on_event(const cm::Event& event) {
       return state_ == State::kDisconnecting ? end(State::kOver, STATUS_SUCCESS) : void();
     case kDisconnectReply:
     case kDisconnectTimedOut:
+      // The machine itself ends a connection that the peer has forgotten.
+      if (state_ == State::kConnected) return on_peer_left();
       if (state_ != State::kDisconnecting) return;
       return end(State::kOver, event.kind == kDisconnectReply ? STATUS_SUCCESS : STATUS_IO_TIMEOUT);
     case kDelayed:

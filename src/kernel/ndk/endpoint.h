@@ -17,6 +17,7 @@ struct Endpoint {
   // As NDKPI's calls for an address do.
   NTSTATUS give(SOCKADDR* into, ULONG* bytes) const;
 
+  bool operator==(const Endpoint&) const = default;
   bool covers(const IpAddress& other) const {
     return address == other || (address.is_unspecified() && address.is_v4() == other.is_v4());
   }

@@ -14,9 +14,9 @@ class Faced : public Object, public NdkFace {
   Faced(Host& host, Adapter* adapter)
       : Object{host, adapter}, Face{{kVersion, kType}, &Self::kDispatch} {}
 
-  // Null unless `face` is such an object of that adapter's.
+  // Null unless `face` is such an object of that adapter's. The consumer may replace its table.
   static Self* of(Face* face, const Adapter& owner) {
-    if (face == nullptr || face->Dispatch != &Self::kDispatch) return nullptr;
+    if (face == nullptr || face->Header.ObjectType != kType) return nullptr;
     auto* const self = static_cast<Self*>(face);
     return &self->adapter() == &owner ? self : nullptr;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ndk/adapter.h"
+#include "ndk/queue_pair.h"
 
 namespace anyverbs::ndk {
 namespace {
@@ -96,13 +97,19 @@ void Host::set_addresses(std::span<const LocalAddress> addresses) {
 
 void Host::on_room() { const Call call{*this}; }
 
+// For one that the engine has parsed. The BTH's second word ends with the queue pair's number.
+void Host::after_packet(wire::Bytes bytes) {
+  const std::uint32_t number = wire::load_big<std::uint32_t>(&bytes[4]) & wire::kQpNumberMask;
+  if (auto* const pair = static_cast<QueuePair*>(engine_.queue_pair(number))) pair->on_packet();
+}
+
 void Host::accept(const wire::Route& route, wire::Bytes bytes) {
-  if (engine_.receive_plain(bytes, &route)) return;
+  if (engine_.receive_plain(bytes, &route)) return after_packet(bytes);
   wire::Packet packet;
   if (!wire::parse(bytes, packet) || packet.header.lent) return;
   if (packet.header.destination_qp != cm::kQueuePair) {
     engine_.receive(packet, &route);
-    return;
+    return after_packet(bytes);
   }
   const auto is_unicast = [](const IpAddress& address) {
     return !address.is_unspecified() && !address.is_multicast();

@@ -57,6 +57,7 @@ class Host final : public Provider, public Pooled, engine::Observer, cm::Surroun
   void run_callbacks();
   void work();
   void accept(const wire::Route& route, wire::Bytes bytes);
+  void after_packet(wire::Bytes bytes);
 
   // observer.cpp
   void on_notification(engine::CompletionQueue& cq) override;

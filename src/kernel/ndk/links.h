@@ -40,8 +40,11 @@ class Links final : public engine::Network {
   static void release(Link& link);
 
   void announce(const IpAddress& address, std::uint16_t port, bool listens);
-  // Nothing may be flushing.
-  void set_transport(Transport* transport) { transport_ = transport; }
+  // What the one before has not been told to flush is lost.
+  void set_transport(Transport* transport) {
+    transport_ = transport;
+    has_unflushed_ = false;
+  }
 
   // As engine::Link's.
   std::byte* start_packet(const wire::Route& route, const wire::Header& header,

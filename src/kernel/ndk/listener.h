@@ -40,11 +40,14 @@ class SharedEndpoint final
   explicit SharedEndpoint(Adapter& adapter);
   NTSTATUS open(const SOCKADDR* address, ULONG bytes);
   const Endpoint& endpoint() const { return claim_.endpoint; }
+  // Those whose connections have not ended.
+  List<Connector>& callers() { return callers_; }
 
  private:
   NTSTATUS give_address(SOCKADDR* address, ULONG* bytes) { return endpoint().give(address, bytes); }
 
   Ports::Claim claim_;
+  List<Connector> callers_;
 };
 
 // For an address as the consumer gave it.

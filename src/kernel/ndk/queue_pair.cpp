@@ -1,6 +1,7 @@
 #include "ndk/queue_pair.h"
 
 #include "cm/compose.h"
+#include "ndk/adapter.h"
 #include "ndk/completion_queue.h"
 #include "ndk/connector.h"
 #include "ndk/memory.h"
@@ -92,25 +93,45 @@ void QueuePair::on_failed() {
   if (connector_ != nullptr && !is_flushing_) connector_->on_broken();
 }
 
+void QueuePair::on_packet() {
+  if (connector_ != nullptr && counters().packets_received > counters().packets_dropped) {
+    connector_->on_data();
+  }
+}
+
 // What was deferred must go on when a later request fails.
 NTSTATUS QueuePair::refuse(NTSTATUS status) {
   if (attributes().state >= QpState::kReadyToSend) start_sending();
   return status;
 }
 
+// NDKPI does not limit the segments of inline data, and the engine does.
+[[gnu::noinline]] Status QueuePair::post_joined(const SendRequest& request,
+                                                std::span<const NDK_SGE> sges) {
+  std::array<std::byte, kLimits.MaxInlineDataSize> joined;
+  engine::Segment whole{reinterpret_cast<std::uintptr_t>(joined.data())};
+  for (const NDK_SGE& each : sges) {
+    if (each.Length > joined.size() - whole.length) return invalid("the inline data is too long");
+    std::copy_n(static_cast<const std::byte*>(each.VirtualAddress), each.Length,
+                joined.begin() + whole.length);
+    whole.length += each.Length;
+  }
+  return post_send(request, {&whole, 1});
+}
+
 NTSTATUS QueuePair::post(SendRequest& request, void* context, const NDK_SGE* sges, ULONG count,
                          ULONG flags) {
   if (attributes().state < QpState::kReadyToSend) return STATUS_CONNECTION_INVALID;
   if (sges == nullptr && count != 0) return refuse(STATUS_INVALID_PARAMETER);
-  if ((flags & NDK_OP_FLAG_RDMA_READ_LOCAL_INVALIDATE) != 0) return refuse(STATUS_NOT_SUPPORTED);
   request.id = reinterpret_cast<std::uintptr_t>(context);
   request.signalled = (flags & NDK_OP_FLAG_SILENT_SUCCESS) == 0;
   request.fenced = (flags & NDK_OP_FLAG_READ_FENCE) != 0;
   request.solicited = (flags & NDK_OP_FLAG_SEND_AND_SOLICIT_EVENT) != 0;
   request.is_inline = (flags & NDK_OP_FLAG_INLINE) != 0;
-  if (const Status posted = post_send(request, {sges, count}); !posted) {
-    return refuse(status_of(posted.error()));
-  }
+  const Status posted = request.is_inline && count > setup().sends.max_segments
+                            ? post_joined(request, {sges, count})
+                            : post_send(request, {sges, count});
+  if (!posted) return refuse(status_of(posted.error()));
   ++posted_;
   if ((flags & NDK_OP_FLAG_DEFER) == 0) start_sending();
   return STATUS_SUCCESS;

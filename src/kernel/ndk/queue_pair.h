@@ -30,12 +30,14 @@ class QueuePair final : public Faced<QueuePair, NDK_QP, NdkObjectTypeQp>, public
                    std::uint8_t reads_in, std::uint8_t reads_out);
   void flush();
   void on_failed();
+  void on_packet();
 
   void cancel() override { flush(); }
 
  private:
   NTSTATUS post(engine::SendRequest& request, void* context, const NDK_SGE* sges, ULONG count,
                 ULONG flags);
+  Status post_joined(const engine::SendRequest& request, std::span<const NDK_SGE> sges);
   NTSTATUS post_binding(void* context, ListedRegion& subject, engine::Binding binding, ULONG flags);
   NTSTATUS refuse(NTSTATUS status);
 

@@ -1,3 +1,4 @@
+#include "cm/message.h"
 #include "fixture.h"
 
 namespace ndk_test {
@@ -17,6 +18,22 @@ struct Heard {
   ULONG reads_in = 0;
   ULONG reads_out = 0;
 };
+
+namespace cm = anyverbs::cm;
+
+// Lets `change` see and alter the connection manager's messages of one kind. False drops one.
+template <class Change>
+bool pass(Wire::Packet& packet, cm::Kind kind, Change change) {
+  cm::Mad mad;
+  cm::Message message;
+  if (packet.bytes.size() < mad.size()) return true;
+  const auto payload = packet.bytes.end() - mad.size();
+  std::copy_n(payload, mad.size(), mad.begin());
+  if (!cm::parse(mad, message) || message.kind != kind) return true;
+  const bool passes = change(message);
+  std::ranges::copy(cm::encode(message), payload);
+  return passes;
+}
 
 TEST_F(Connecting, CarriesDataLimitsAndAddresses) {
   const std::string request(56, 'q');
@@ -48,6 +65,88 @@ TEST_F(Connecting, CarriesDataLimitsAndAddresses) {
   EXPECT_EQ(own, kService);
 }
 
+TEST_F(Connecting, AReplyRaisesNoReadLimit) {
+  wire.set_filter([](Wire::Packet& packet) {
+    return pass(packet, cm::Kind::kRep, [](cm::Message& reply) {
+      reply.offer.initiator_depth = reply.offer.responder_resources = 16;
+      return true;
+    });
+  });
+  ASSERT_EQ(client.start_connect(kService, {}, 3), STATUS_PENDING);
+  ASSERT_OK(server.requests.wait());
+  ASSERT_EQ(server.start_accept(), STATUS_PENDING);
+  ASSERT_OK(client.done.wait());
+  EXPECT_EQ(Heard{client.connector}.reads_in, 3U);
+  EXPECT_EQ(Heard{client.connector}.reads_out, 3U);
+}
+
+TEST_F(Connecting, DataStandsInForALostConfirmation) {
+  wire.set_filter([](Wire::Packet& packet) {
+    return pass(packet, cm::Kind::kRtu, [](cm::Message&) { return false; });
+  });
+  for (const bool sends : {true, false}) {
+    ASSERT_OK(client.make_qp());
+    ASSERT_OK(server.make_qp());
+    ASSERT_OK(server.receive(server.sge(0, 8)));
+    ASSERT_EQ(client.start_connect(kService), STATUS_PENDING);
+    ASSERT_OK(server.requests.wait());
+    ASSERT_EQ(server.start_accept(), STATUS_PENDING);
+    ASSERT_OK(client.done.wait());
+    ASSERT_OK(client.complete_connect());
+    settle();
+    EXPECT_EQ(server.done.count, server.done.awaited);
+    const NDK_SGE from = client.sge(0, 8);
+    ASSERT_OK(sends ? client.outcome(client.send(from))
+                    : client.write(from, server.memory.address(0), server.token()));
+    ASSERT_OK(server.done.wait());
+  }
+}
+
+// A host that has restarted offers the same queue pair again.
+TEST_F(Connecting, AConnectionThatThePeerHasForgottenEnds) {
+  Wire::Packet again;
+  wire.set_filter([&](Wire::Packet& packet) {
+    return pass(packet, cm::Kind::kReq, [&](cm::Message&) { return again = packet, true; });
+  });
+  connect(client, server);
+  wire.set_filter({});
+  pass(again, cm::Kind::kReq, [](cm::Message& request) { return ++request.transaction, true; });
+  far.provider->receive(again.route, again.bytes);
+  ASSERT_OK(client.disconnected.wait());
+  EXPECT_OK(client.start_disconnect());
+  ASSERT_OK(server.disconnected.wait());
+  EXPECT_OK(server.start_disconnect());
+}
+
+TEST_F(Connecting, ALinkLocalAddressIsOnTheInterfaceThatItsScopeNames) {
+  const auto link_local = [](std::uint8_t last, ULONG scope) {
+    SOCKADDR_IN6 made{.sin6_family = AF_INET6};
+    made.sin6_addr = std::bit_cast<IN6_ADDR>(IpAddress{{0xFE, 0x80, 0, 0, 0, 0, 0, 0, last}});
+    made.sin6_scope_id = scope;
+    return made;
+  };
+  const auto own = [&](std::uint8_t last, ULONG on) {
+    return anyverbs::ndk::LocalAddress{std::bit_cast<IpAddress>(link_local(last, 0).sin6_addr), on};
+  };
+  near.provider->set_addresses(std::array{own(1, 1), own(1, 2), own(200, 3)});
+  const auto scope_of_call = [&](SOCKADDR_IN6 from, SOCKADDR_IN6 to) {
+    NDK_CONNECTOR* connector = nullptr;
+    EXPECT_OK(client.make_qp());
+    EXPECT_OK(
+        near.adapter->Dispatch->NdkCreateConnector(near.adapter, nullptr, nullptr, &connector));
+    ULONG bytes = sizeof from;
+    auto* const source = reinterpret_cast<SOCKADDR*>(&from);
+    EXPECT_EQ(connector->Dispatch->NdkConnect(connector, client.qp, source, bytes,
+                                              reinterpret_cast<SOCKADDR*>(&to), bytes, 0, 0,
+                                              nullptr, 0, Calls::with_status, &client.done),
+              STATUS_PENDING);
+    EXPECT_OK(connector->Dispatch->NdkGetLocalAddress(connector, source, &bytes));
+    return from.sin6_scope_id;
+  };
+  EXPECT_EQ(scope_of_call({.sin6_family = AF_INET6}, link_local(2, 3)), 3U);
+  EXPECT_EQ(scope_of_call(link_local(1, 2), link_local(2, 0)), 2U);
+}
+
 TEST_F(Connecting, WorksWithinOneHost) {
   ASSERT_OK(other.open(far.adapter));
   connect(other, server);
@@ -73,7 +172,7 @@ TEST_F(Connecting, TheCallerCanRejectTheReply) {
   ASSERT_EQ(server.start_accept(), STATUS_PENDING);
   ASSERT_OK(client.done.wait());
   ASSERT_OK(client.connector->Dispatch->NdkReject(client.connector, nullptr, 0));
-  EXPECT_EQ(server.done.wait(), STATUS_CONNECTION_REFUSED);
+  EXPECT_EQ(server.done.wait(), STATUS_CONNECTION_ABORTED);
 }
 
 TEST_F(Connecting, ClosingARequestRefusesIt) {
@@ -105,26 +204,32 @@ TEST_F(Connecting, AListenerNeedsAFreePortOfThisHost) {
   EXPECT_OK(other.listen(kService));
 }
 
-TEST_F(Connecting, ConnectorsShareAnEndpoint) {
+TEST_F(Connecting, ConnectorsToDifferentPeersShareAnEndpoint) {
   Address source{kClientHost, 999};
-  Address service = kService;
   NDK_SHARED_ENDPOINT* shared = nullptr;
   const NDK_ADAPTER_DISPATCH& calls = *near.adapter->Dispatch;
   ASSERT_OK(calls.NdkCreateSharedEndpoint(near.adapter, source.get(), source.bytes, nullptr,
                                           nullptr, &shared));
-  for (int count = 0; count < 2; ++count) {
-    ASSERT_OK(client.make_qp());
-    ASSERT_OK(calls.NdkCreateConnector(near.adapter, nullptr, nullptr, &client.connector));
-    ASSERT_EQ(client.connector->Dispatch->NdkConnectWithSharedEndpoint(
-                  client.connector, client.qp, shared, service.get(), service.bytes, 0, 0, nullptr,
-                  0, Calls::with_status, &client.done),
-              STATUS_PENDING);
+  const auto call = [&](Address service) {
+    EXPECT_OK(client.make_qp());
+    EXPECT_OK(calls.NdkCreateConnector(near.adapter, nullptr, nullptr, &client.connector));
+    return client.connector->Dispatch->NdkConnectWithSharedEndpoint(
+        client.connector, client.qp, shared, service.get(), service.bytes, 0, 0, nullptr, 0,
+        Calls::with_status, &client.done);
+  };
+  const Address another{kServerHost, 1};
+  ASSERT_OK(server.listen(another));
+  for (const Address& service : {kService, another}) {
+    ASSERT_EQ(call(service), STATUS_PENDING);
     ASSERT_OK(server.requests.wait());
     NDK_CONNECTOR* const request = server.requests.connector;
     Address seen;
     ASSERT_OK(request->Dispatch->NdkGetPeerAddress(request, seen.get(), &seen.bytes));
     EXPECT_EQ(seen, source);
   }
+  close(client.connector);
+  EXPECT_EQ(call(kService), STATUS_ADDRESS_ALREADY_EXISTS);
+  EXPECT_EQ(call(another), STATUS_PENDING);
 }
 
 using Disconnecting = Connected;
@@ -148,6 +253,19 @@ TEST_F(Disconnecting, BothAtOnce) {
   const NTSTATUS clients = client.start_disconnect();
   EXPECT_OK(server.done.finish(server.start_disconnect()));
   EXPECT_OK(client.done.finish(clients));
+}
+
+TEST_F(Disconnecting, ARejectionIsAnAnswerToo) {
+  wire.set_filter([](Wire::Packet& packet) {
+    return pass(packet, cm::Kind::kDrep, [](cm::Message& answer) {
+      answer.kind = cm::Kind::kRej;
+      return true;
+    });
+  });
+  ASSERT_EQ(client.start_disconnect(), STATUS_PENDING);
+  ASSERT_OK(server.disconnected.wait());
+  EXPECT_OK(server.start_disconnect());
+  EXPECT_OK(client.done.wait());
 }
 
 TEST_F(Disconnecting, ClosingTheConnectorTellsThePeer) {

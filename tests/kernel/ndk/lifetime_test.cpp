@@ -98,6 +98,24 @@ TEST_F(Closing, UnloadingCompletesEachPendingRequestOnce) {
   EXPECT_EQ(accepting.done.status, STATUS_CANCELLED);
 }
 
+// The packet is answered at once, and the answer awaits the end of the batch.
+TEST_F(Closing, ATransportMayGoInTheMiddleOfABatch) {
+  Wire::Packet request;
+  std::atomic<bool> is_caught = false;
+  wire.set_filter([&](Wire::Packet& packet) {
+    request = packet;
+    is_caught = true;
+    return false;
+  });
+  ASSERT_OK(other.open(near.adapter));
+  ASSERT_EQ(other.start_connect({kServerHost, 1}), STATUS_PENDING);
+  ASSERT_TRUE(eventually([&] { return is_caught.load(); }));
+  wire.set_filter({});
+  settle();
+  far.provider->receive(request.route, request.bytes, true);
+  far.unload();
+}
+
 // False once a call has failed, which it may do only for want of memory.
 bool went_well(NTSTATUS status) {
   const bool is_good = status == STATUS_SUCCESS || status == STATUS_PENDING;

@@ -32,9 +32,10 @@ class Memory : public Connected {
     ASSERT_OK(
         fast->Dispatch->NdkInitializeFastRegisterMr(fast, 4, remote_access, nullptr, nullptr));
   }
-  NTSTATUS register_fast(std::vector<int> which, ULONG flags = kPeersUse) {
+  NTSTATUS register_fast(const std::vector<int>& which, ULONG flags = kPeersUse) {
     const std::vector<NDK_LOGICAL_ADDRESS> all = pages_of(server);
     std::vector<NDK_LOGICAL_ADDRESS> pages;
+    pages.reserve(which.size());
     for (const int each : which) pages.push_back(all.at(each));
     const standin::AtDispatchLevel raised;
     return server.qp->Dispatch->NdkFastRegister(
@@ -54,7 +55,7 @@ class Memory : public Connected {
   }
   void expect_refused(UINT64 address, UINT32 token, ULONG bytes = 8) {
     const std::vector<std::uint8_t> before = server.memory.copy();
-    EXPECT_EQ(client.write(client.sge(999, bytes), address, token), STATUS_ACCESS_VIOLATION);
+    EXPECT_EQ(client.write(client.sge(999, bytes), address, token), STATUS_REMOTE_RESOURCES);
     EXPECT_EQ(server.memory.copy(), before);
   }
 
@@ -83,6 +84,12 @@ TEST_F(Memory, APeerHasOnlyTheRightsGiven) {
   ASSERT_OK(server.enrol(server.memory.mdl, 64, NDK_MR_FLAG_ALLOW_REMOTE_READ, server.mr));
   EXPECT_OK(client.read(client.sge(0, 64), server.memory.address(0), server.token()));
   expect_refused(server.memory.address(0), server.token());
+}
+
+TEST_F(Memory, AWrongLocalTokenIsAnAccessViolation) {
+  NDK_SGE from = client.sge(0, 8);
+  from.MemoryRegionToken ^= 1;
+  EXPECT_EQ(client.write(from, server.memory.address(0), server.token()), STATUS_ACCESS_VIOLATION);
 }
 
 TEST_F(Memory, DeregistrationEndsAccess) {
@@ -181,6 +188,16 @@ TEST_F(Memory, AWindowEndsWithItsInvalidation) {
   ASSERT_OK(invalidate(window->Header));
   EXPECT_EQ(server.result().Type, NdkOperationTypeInvalidate);
   expect_refused(server.memory.address(100), window_token);
+}
+
+TEST_F(Memory, AnObjectsTableIsTheConsumersToReplace) {
+  const NDK_MR_DISPATCH regions = *server.mr->Dispatch;
+  server.mr->Dispatch = &regions;
+  bind();
+  const NDK_MW_DISPATCH windows = *window->Dispatch;
+  window->Dispatch = &windows;
+  EXPECT_OK(server.outcome(invalidate(window->Header)));
+  EXPECT_EQ(invalidate(server.cq->Header), STATUS_INVALID_PARAMETER);
 }
 
 TEST_F(Memory, AWindowEndsWithItsRegion) {

@@ -57,6 +57,30 @@ TEST_F(Transfer, InlineDataNeedsNoTokenAndIsCopiedAtOnce) {
   EXPECT_EQ(client.send(client.sge(0, 4096), NDK_OP_FLAG_INLINE), STATUS_INVALID_PARAMETER);
 }
 
+TEST_F(Transfer, InlineDataMayHaveAnyNumberOfSegments) {
+  std::vector<NDK_SGE> from;
+  for (ULONG at = 0; at < 64; ++at) from.push_back(client.sge(at, 1));
+  const auto send = [&](ULONG flags) {
+    return client.qp->Dispatch->NdkSend(client.qp, nullptr, from.data(), from.size(), flags);
+  };
+  EXPECT_EQ(send(0), STATUS_INVALID_PARAMETER);
+  ASSERT_OK(send(NDK_OP_FLAG_INLINE));
+  ASSERT_OK(server.outcome(server.receive(server.sge(0, 64))));
+  EXPECT_EQ(server.memory.copy(0, 64), client.memory.copy(0, 64));
+  for (const ULONG bytes : {2U, 4096U, ~0U}) {
+    from.back().Length = bytes;
+    EXPECT_EQ(send(NDK_OP_FLAG_INLINE), STATUS_INVALID_PARAMETER);
+  }
+}
+
+TEST_F(Transfer, AReadIgnoresLocalInvalidationWhichIsNotAdvertised) {
+  const NDK_SGE into = server.sge(0, 8);
+  ASSERT_OK(server.outcome(server.qp->Dispatch->NdkRead(server.qp, nullptr, &into, 1,
+                                                        client.memory.address(0), client.token(),
+                                                        NDK_OP_FLAG_RDMA_READ_LOCAL_INVALIDATE)));
+  EXPECT_EQ(server.memory.copy(0, 8), client.memory.copy(0, 8));
+}
+
 TEST_F(Transfer, SilentSuccessGivesNoResult) {
   for (int count = 0; count < 2; ++count) ASSERT_OK(server.receive(server.sge(0, 8)));
   ASSERT_OK(client.send(client.sge(0, 8), NDK_OP_FLAG_SILENT_SUCCESS, tag(1)));
