@@ -2,8 +2,7 @@
 
 enum { kPoolTag = 0x6B6C4241, kGoodbyeMs = 500 };
 
-/* Callbacks may come at DISPATCH_LEVEL, and before their call has returned. They only set events.
- */
+/* Callbacks may come at DISPATCH_LEVEL, and before their call returns. They only set events. */
 
 Call* begin(Call* call, void* result) {
   KeInitializeEvent(&call->done, NotificationEvent, FALSE);

@@ -67,8 +67,7 @@ NTSTATUS post_send(Channel* channel, const void* message, ULONG bytes, ULONG fla
 /* `transfer` is the queue pair's NdkRead or NdkWrite. */
 NTSTATUS post_rdma(Channel* channel, NDK_FN_READ transfer, NDK_SGE local, UINT64 address,
                    UINT32 token);
-/* Waits for all that is posted. It fails if a request does, the peer goes, or the driver unloads.
- */
+/* Waits for all that is posted. Fails if a request does, the peer goes, or the driver unloads. */
 NTSTATUS await_requests(Channel* channel);
 
 static inline ULONG address_bytes(const SOCKADDR_INET* address) {

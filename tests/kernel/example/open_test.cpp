@@ -73,6 +73,7 @@ TEST_F(OneCall, KeepsOursLoadedWhileTheAdapterIsOpen) {
 TEST_F(OneCall, NeverGivesTheWrongKindForLackOfMemory) {
   const World world{Kind::kCard};
   load_anyverbs();
+  const std::size_t live = standin::live_count();
   for (const ULONG interface_index : {Card::kInterface, kPlainInterface}) {
     const auto kind =
         interface_index == Card::kInterface ? ANYVERBS_NDK_CARD : ANYVERBS_NDK_SOFTWARE;
@@ -82,6 +83,8 @@ TEST_F(OneCall, NeverGivesTheWrongKindForLackOfMemory) {
       EXPECT_EQ(NT_SUCCESS(status), opened_ != nullptr);
       EXPECT_TRUE(opened_ == nullptr || opened_->kind == kind);
       anyverbs_close_ndk(std::exchange(opened_, nullptr));
+      // The provider's thread frees the adapter just after it has let the close return.
+      ndk_test::eventually([&] { return standin::live_count() == live; });
     });
     EXPECT_GE(allocations, 4U);
   }

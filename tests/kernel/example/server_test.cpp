@@ -161,7 +161,21 @@ TEST_P(Loading, ListensWhereTheRegistrySays) {
   EXPECT_OK(client.disconnect());
 }
 
-// Each scenario may fail anywhere, but blocks that are served are right.
+// It hangs up once an allocation has failed, since a lost message is repeated only after seconds.
+bool connects_unharmed(Client& client) {
+  if (client.start_connect({kDriverHost, 7471}) == STATUS_PENDING) {
+    ndk_test::eventually([&] { return client.done.count > 0 || standin::allocation_failed(); });
+  }
+  if (!standin::allocation_failed() && client.done.wait() == STATUS_SUCCESS &&
+      client.complete_connect() == STATUS_SUCCESS) {
+    return true;
+  }
+  EXPECT_TRUE(standin::allocation_failed());
+  ndk_test::close(client.connector);
+  return false;
+}
+
+// A failure may cost the load or one client, but the next client is served.
 TEST_P(Loading, SurvivesEachAllocationFailing) {
   if (GetParam() == Kind::kHastyCard) GTEST_SKIP() << "it allocates just as the other card does";
   const std::size_t live_before = standin::live_count();
@@ -172,15 +186,16 @@ TEST_P(Loading, SurvivesEachAllocationFailing) {
       World world{GetParam()};
       Client& client = world.add_peer();
       standin::fail_allocation(nth);
-      const bool served = NT_SUCCESS(world.load()) && NT_SUCCESS(client.connect());
-      if (served) {
-        client.write_and_verify(0);
-        client.disconnect();
+      const bool loaded = NT_SUCCESS(world.load());
+      EXPECT_TRUE(loaded || standin::allocation_failed());
+      if (loaded) {
+        Client& served = connects_unharmed(client) ? client : world.add_client();
+        served.write_and_verify(0, 1, 1);
+        ndk_test::close(served.connector);
       }
       world.example.unload();
       reached = standin::allocation_failed();
       standin::fail_allocation(0);
-      EXPECT_TRUE(served || reached);
     }
     EXPECT_EQ(standin::live_count(), live_before) << testing::PrintToString(standin::live_list());
   }

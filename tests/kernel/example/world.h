@@ -97,13 +97,13 @@ struct Client : Side {
     return memory.copy(first * kBlockBytes, count * kBlockBytes);
   }
 
-  void write_and_verify(ULONG block, unsigned seed = 1) {
+  void write_and_verify(ULONG block, unsigned seed = 1, ULONG count = kBlocks) {
     memory.scramble(seed);
-    const std::vector<std::uint8_t> written = blocks();
-    ASSERT_EQ(ask(kBlockWrite, block, kBlocks), kBlockDone);
+    const std::vector<std::uint8_t> written = blocks(0, count);
+    ASSERT_EQ(ask(kBlockWrite, block, count), kBlockDone);
     memory.scramble(~seed);
-    ASSERT_EQ(ask(kBlockRead, block, kBlocks), kBlockDone);
-    EXPECT_TRUE(blocks() == written);
+    ASSERT_EQ(ask(kBlockRead, block, count), kBlockDone);
+    EXPECT_TRUE(blocks(0, count) == written);
   }
 };
 
