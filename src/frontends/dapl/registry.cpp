@@ -69,7 +69,8 @@ std::vector<Entry> entries_in_file() {
   }
   std::erase_if(contents.entries,
                 [](const Entry& each) { return each.major != DAT_VERSION_MAJOR; });
-  std::ranges::stable_partition(contents.entries, &Entry::is_default);
+  std::stable_partition(contents.entries.begin(), contents.entries.end(),
+                        [](const Entry& each) { return each.is_default; });
   return std::move(contents.entries);
 }
 

@@ -124,7 +124,7 @@ void Endpoint::hand_over() {
   }
 }
 
-void Endpoint::finish(std::deque<Taker>::iterator taker, HRESULT status) {
+void Endpoint::finish(const std::deque<Taker>::iterator& taker, HRESULT status) {
   taker->endpoint->listener_ = nullptr;
   own_file_.complete(*taker->request, status);
   takers_.erase(taker);

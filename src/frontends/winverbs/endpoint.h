@@ -71,7 +71,7 @@ class Endpoint {
   void adopt(std::unique_ptr<Connection> connection);
   void on_request(std::unique_ptr<Connection> request);
   void hand_over();
-  void finish(std::deque<Taker>::iterator taker, HRESULT status);
+  void finish(const std::deque<Taker>::iterator& taker, HRESULT status);
 
   OverlappedFile& own_file_;
   rdma_port_space space_;

@@ -29,7 +29,7 @@ class Rping {
   std::string answer(bool garbles = false) {
     Offer offer = next_offer();
     EXPECT_OK(side.read(side.sge(0, kTextBytes), be64toh(offer.address), be32toh(offer.key)));
-    const std::string heard{reinterpret_cast<char*>(side.memory.at(0))};
+    std::string heard{reinterpret_cast<char*>(side.memory.at(0))};
     go_on();
     offer = next_offer();
     if (garbles) *side.memory.at(kTextBytes - 2) ^= 1;
