@@ -42,6 +42,13 @@ def assert_mostly_rdma(process):
     assert by_rdma > 5 * by_tcp, str(process)
 
 
+def iperf3_received(server, client):
+    """iperf3 exits with 0 after an error, which only its report shows."""
+    report = json.loads(client.stdout)
+    assert "error" not in report, f"{server}\n{client}"
+    return report["end"]["sum_received"]["bytes"]
+
+
 @contextlib.contextmanager
 def serving(end, banner, *argv):
     need_tools(argv[0])
@@ -65,8 +72,7 @@ def test_iperf3(request, here, peer, flags):
         argv = ("iperf3", "-J", "-c", here.machine.ipv4, "-t", "1", *flags.split())
         with on_sockets(request.getfixturevalue(peer)).start(*argv) as client:
             await_success(server, client)
-    reported = json.loads(client.stdout)["end"]["sum_received"]["bytes"]
-    assert sum(totals(client)) >= reported > 0
+    assert sum(totals(client)) >= iperf3_received(server, client) > 0
     assert_mostly_rdma(client)
 
 
@@ -80,7 +86,7 @@ def test_a_peer_that_is_not_on_anyverbs_is_reached_by_tcp(here, there, plain):
         await_output(server, "Server listening")
         with start(there, "client", "iperf3", "-Jc", here.machine.ipv4, "-n", "10M") as client:
             await_success(server, client)
-    assert json.loads(client.stdout)["end"]["sum_received"]["bytes"] > 0
+    assert iperf3_received(server, client) > 0
 
 
 def ping_pong(server_end, client_end, server_flags, client_flags):
