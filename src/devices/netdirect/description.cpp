@@ -18,13 +18,23 @@ constexpr ULONG kMost = std::numeric_limits<int>::max();
 // Programs add one to a limit, to see that it is one.
 int limit(ULONG value, ULONG most = kMost - 1) { return static_cast<int>(std::min(value, most)); }
 
+const os::Interface* interface_with(const IpAddress& address,
+                                    const std::vector<os::Interface>& interfaces) {
+  for (const os::Interface& candidate : interfaces) {
+    if (std::ranges::count(candidate.addresses, address) != 0) return &candidate;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void Description::update(std::vector<os::SocketAddress> addresses) {
   std::ranges::stable_sort(addresses, {}, [](const os::SocketAddress& address) {
     return std::pair{!address.is_v4(), address.address().is_v6_link_local()};
   });
+  Result<std::vector<os::Interface>> interfaces = os::interfaces();
   const std::lock_guard guard{mutex_};
+  if (interfaces) interfaces_ = std::move(*interfaces);
   if (withdrawn_) addresses.clear();
   for (std::optional<os::SocketAddress>& gid : gids_) {
     const auto is_it = [&](const auto& address) { return address.address() == gid->address(); };
@@ -90,18 +100,11 @@ ibv_device_attr Description::device() const {
   return device;
 }
 
-std::optional<os::Interface> Description::interface_with(const IpAddress& address) const {
-  Result<std::vector<os::Interface>> all = os::interfaces();
-  for (os::Interface& candidate : *all) {
-    if (std::ranges::count(candidate.addresses, address) != 0) return std::move(candidate);
-  }
-  return std::nullopt;
-}
-
 // NetworkDirect shows no port, so this one is the network interface that has the address.
 ibv_port_attr Description::port() const {
   const Result<os::SocketAddress> address = any_address();
-  const auto carrier = address ? interface_with(address->address()) : std::nullopt;
+  const Result<std::vector<os::Interface>> current = os::interfaces();
+  const auto* const carrier = address ? interface_with(address->address(), *current) : nullptr;
   return ethernet_port(carrier && carrier->up, carrier ? roce_mtu(carrier->mtu) : IBV_MTU_1024,
                        info_.MaxTransferLength, kGids);
 }
@@ -111,7 +114,10 @@ Result<ibv_gid_entry> Description::gid(std::uint32_t index) const {
   if (!address) return address.error();
   ibv_gid_entry entry{.gid_index = index, .port_num = kOnlyPort, .gid_type = IBV_GID_TYPE_ROCE_V2};
   std::ranges::copy(address->address().bytes, entry.gid.raw);
-  if (const auto carrier = interface_with(address->address())) entry.ndev_ifindex = carrier->index;
+  const std::lock_guard guard{mutex_};
+  if (const auto* const carrier = interface_with(address->address(), interfaces_)) {
+    entry.ndev_ifindex = carrier->index;
+  }
   return entry;
 }
 

@@ -36,11 +36,11 @@ class Description {
  private:
   static constexpr std::size_t kGids = 32;
 
-  std::optional<os::Interface> interface_with(const IpAddress& address) const;
-
   const ND2_ADAPTER_INFO info_;
   mutable std::mutex mutex_;
   std::array<std::optional<os::SocketAddress>, kGids> gids_;
+  // As of the last update. Every connection reads the table, and listing them takes milliseconds.
+  std::vector<os::Interface> interfaces_;
   std::atomic<bool> withdrawn_ = false;
 };
 
