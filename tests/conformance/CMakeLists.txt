@@ -100,10 +100,12 @@ if(NOT ANYVERBS_SANITIZE AND (WIN32 OR NOT CMAKE_CROSSCOMPILING))
   set_tests_properties(conformance.udp-ipv4.direct PROPERTIES LABELS full)
   if(NOT WIN32)
     add_conformance_run(local-zero-copy 0 DIRECT SETTINGS ANYVERBS_ZERO_COPY=on)
+    set_tests_properties(conformance.local-zero-copy.direct PROPERTIES LABELS full)
   endif()
 endif()
 
 # Each takes several times as long under Wine, and differs little from one that stays.
 if(WIN32)
-  set_tests_properties(conformance.local-ring conformance.udp-ipv6 PROPERTIES LABELS full)
+  set_tests_properties(conformance.local-ring conformance.udp-ipv6 conformance.local.direct
+                       PROPERTIES LABELS full)
 endif()
