@@ -9,22 +9,17 @@
 #include "netdirect/extension.h"
 #include "netdirect/keys.h"
 #include "netdirect/switchboard.h"
+#include "os/clock.h"
 
 namespace anyverbs::netdirect {
 namespace {
 
 constexpr ULONG kMost = std::numeric_limits<int>::max();
+// Each connection asks many times, and listing them takes longer than all the rest of it.
+constexpr std::uint64_t kLifetimeOfInterfaces = 100 * kMillisecond;
 
 // Programs add one to a limit, to see that it is one.
 int limit(ULONG value, ULONG most = kMost - 1) { return static_cast<int>(std::min(value, most)); }
-
-const os::Interface* interface_with(const IpAddress& address,
-                                    const std::vector<os::Interface>& interfaces) {
-  for (const os::Interface& candidate : interfaces) {
-    if (std::ranges::count(candidate.addresses, address) != 0) return &candidate;
-  }
-  return nullptr;
-}
 
 }  // namespace
 
@@ -32,9 +27,7 @@ void Description::update(std::vector<os::SocketAddress> addresses) {
   std::ranges::stable_sort(addresses, {}, [](const os::SocketAddress& address) {
     return std::pair{!address.is_v4(), address.address().is_v6_link_local()};
   });
-  Result<std::vector<os::Interface>> interfaces = os::interfaces();
   const std::lock_guard guard{mutex_};
-  if (interfaces) interfaces_ = std::move(*interfaces);
   if (withdrawn_) addresses.clear();
   for (std::optional<os::SocketAddress>& gid : gids_) {
     const auto is_it = [&](const auto& address) { return address.address() == gid->address(); };
@@ -100,11 +93,24 @@ ibv_device_attr Description::device() const {
   return device;
 }
 
+std::optional<os::Interface> Description::interface_with(const IpAddress& address) const {
+  const auto has_it = [&](const os::Interface& candidate) {
+    return std::ranges::count(candidate.addresses, address) != 0;
+  };
+  const std::lock_guard guard{interfaces_mutex_};
+  if (os::now() >= interfaces_stale_at_ || std::ranges::none_of(interfaces_, has_it)) {
+    Result<std::vector<os::Interface>> listed = os::interfaces();
+    interfaces_ = std::move(*listed);
+    interfaces_stale_at_ = os::now() + kLifetimeOfInterfaces;
+  }
+  const auto found = std::ranges::find_if(interfaces_, has_it);
+  return found != interfaces_.end() ? std::optional{*found} : std::nullopt;
+}
+
 // NetworkDirect shows no port, so this one is the network interface that has the address.
 ibv_port_attr Description::port() const {
   const Result<os::SocketAddress> address = any_address();
-  const Result<std::vector<os::Interface>> current = os::interfaces();
-  const auto* const carrier = address ? interface_with(address->address(), *current) : nullptr;
+  const auto carrier = address ? interface_with(address->address()) : std::nullopt;
   return ethernet_port(carrier && carrier->up, carrier ? roce_mtu(carrier->mtu) : IBV_MTU_1024,
                        info_.MaxTransferLength, kGids);
 }
@@ -114,10 +120,7 @@ Result<ibv_gid_entry> Description::gid(std::uint32_t index) const {
   if (!address) return address.error();
   ibv_gid_entry entry{.gid_index = index, .port_num = kOnlyPort, .gid_type = IBV_GID_TYPE_ROCE_V2};
   std::ranges::copy(address->address().bytes, entry.gid.raw);
-  const std::lock_guard guard{mutex_};
-  if (const auto* const carrier = interface_with(address->address(), interfaces_)) {
-    entry.ndev_ifindex = carrier->index;
-  }
+  if (const auto carrier = interface_with(address->address())) entry.ndev_ifindex = carrier->index;
   return entry;
 }
 

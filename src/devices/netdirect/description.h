@@ -36,12 +36,15 @@ class Description {
  private:
   static constexpr std::size_t kGids = 32;
 
+  std::optional<os::Interface> interface_with(const IpAddress& address) const;
+
   const ND2_ADAPTER_INFO info_;
   mutable std::mutex mutex_;
   std::array<std::optional<os::SocketAddress>, kGids> gids_;
-  // As of the last update. Every connection reads the table, and listing them takes milliseconds.
-  std::vector<os::Interface> interfaces_;
   std::atomic<bool> withdrawn_ = false;
+  mutable std::mutex interfaces_mutex_;
+  mutable std::vector<os::Interface> interfaces_;
+  mutable std::uint64_t interfaces_stale_at_ = 0;
 };
 
 // `address` and `port`, in the scope of `local`.
