@@ -25,6 +25,7 @@ def test_suite_passes_on_rxe(rxe, build, pytestconfig, family):
     suite = rxe.start(
         *(str(build / "bin/anyverbs-rdmacm-tests"), "--address", address, "--gtest_brief=1"),
         *("--skip-listed", str(pytestconfig.rootpath / "tests/rdmacm/rxe-quirks.txt")),
+        "--gtest_filter=-Whole*",  # They are of our own extension.
     ).check()
     assert f"Testing {address} on rxe0" in suite.stdout, str(suite)
     check_mostly_passed(suite)

@@ -89,7 +89,8 @@ def check(end: End, process: Process, link: str, proof: str) -> None:
 
 def await_tcp_listener(end: End, server: Process) -> None:
     def listens() -> bool:
-        return bool(end.start("ss", "-Hlt").check().stdout)
+        # The guest is shared, so other programs may listen there.
+        return '"dtest' in end.start("ss", "-Hltp").check().stdout
 
     wait_until(lambda: server.status is not None or listens(), 60)
     assert listens(), str(server)

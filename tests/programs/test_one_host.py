@@ -33,8 +33,9 @@ def test_program(here, case):
 )
 def test_zero_copy(here, case):
     end = replace(here, options=("--zero-copy",))
-    # A thousand atomics can be over before the peer's thread has handed over its memory.
-    pair = run_locally(case.plus("-n 200000") if "atomic" in case.program else case, end, end)
+    # A thousand of these can be over before the peer's thread has handed over its memory.
+    is_brief = "atomic" in case.program or case == Case("ib_read_lat")
+    pair = run_locally(case.plus("-n 200000") if is_brief else case, end, end)
     assert (pair.total("mapped_operations") > 0) == case.is_one_sided, str(pair)
 
 

@@ -49,4 +49,6 @@ def run_rping(windows, rxe, device, windows_role, start_ours):
         rounds = re.findall(r"ping data: rdma-ping-(\d+): ", process.stdout)
         assert rounds == [str(number) for number in range(ROUNDS)], str(process)
     ours = server if windows_role == "server" else client
-    assert bool(re.search(r"ESTABLISHED.* on nd0", ours.stderr)) == (device != "soft"), str(ours)
+    # A client that moves its own queue pair is told of the response, and of nothing after it.
+    used_netdirect = re.search(r"(ESTABLISHED|CONNECT_RESPONSE).* on nd0", ours.stderr)
+    assert bool(used_netdirect) == (device != "soft"), str(ours)
