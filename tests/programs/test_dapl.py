@@ -1,6 +1,7 @@
 """Debian's unmodified DAPL and its test programs run on AnyVerbs, with no configuration."""
 
 import re
+import signal
 from dataclasses import dataclass
 
 import pytest
@@ -81,7 +82,8 @@ def start(end: End, command: str) -> Process:
 def check(end: End, process: Process, link: str, proof: str) -> None:
     """The programs can print a failure and still exit with 0."""
     assert re.search(proof, process.stdout, re.DOTALL), str(process)
-    output = process.stdout + process.stderr
+    # With -c, dtest says this when the other of its two queues has woken it, and waits again.
+    output = process.stdout.replace("WARNING: CNO notification: without EVD?", "") + process.stderr
     assert not re.search(r"(?im)^(?!anyverbs).*(\berr|fail|mismatch|warn)", output), str(process)
     if isinstance(end, AnyVerbs):
         assert links_used(process.stderr) == {link}, str(process)
@@ -117,7 +119,10 @@ def run_dapltest(name: str, server_end: End, client_end: End, link: str, address
         with start(client_end, f"dapltest -T {test} {where} {flags}") as client:
             await_success(client)
         with start(client_end, f"dapltest -T Q {where}") as quitter:
-            await_success(server, quitter)
+            await_success(quitter)
+        # Debian's DAPL on Linux's own stack now and then crashes once it is told to quit.
+        endings = {0, 128 + signal.SIGSEGV} if isinstance(server_end, Rxe) else {0}
+        assert server.wait().status in endings, str(server)
     check(client_end, client, link, proof)
     check(server_end, server, link, "Finished")
 
