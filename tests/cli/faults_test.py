@@ -76,7 +76,9 @@ class Faults(Disturbed):
 
 class Capture(Disturbed):
     def decoded(self, name: str, field: str) -> Counter[str]:
-        done = self.start("tshark", "-r", name, "-T", "fields", "-e", field, "-Y", "!_ws.malformed")
+        # Wireshark's guess at RPC fails on packets that are repeated.
+        read = ("tshark", "--disable-protocol=rpcordma", "-r", name)
+        done = self.start(*read, "-T", "fields", "-e", field, "-Y", "!_ws.malformed")
         assert done.returncode == 0, done.stderr
         return Counter(done.stdout.split())
 

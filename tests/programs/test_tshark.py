@@ -58,3 +58,13 @@ def test_decodes(launcher, network, tmp_path, case, family):
     need_tools("dumpcap", "tshark")
     server, client = (AnyVerbs(launcher, Host(network, offload=False)) for _ in range(2))
     check_decoded(case, server, client, family, tmp_path / "roce.pcap")
+
+
+def test_decodes_packets_that_are_repeated(launcher, network, tmp_path):
+    need_tools("dumpcap", "tshark")
+    server, client = (
+        AnyVerbs(launcher, Host(network, offload=False), options=("--faults", "duplicate=30%"))
+        for _ in range(2)
+    )
+    case = Case("ibv_rc_pingpong").plus("-s 3501")
+    check_decoded(case, server, client, Family.IPV4, tmp_path / "roce.pcap")

@@ -9,6 +9,9 @@ from rig.process import Process, RigError, wait_until
 
 _DISCARD_PORT = 9
 
+# These take a program's bytes for their own, and the first fails on any packet that is repeated.
+_GUESSERS = ("rpcordma", "smc", "smb_direct", "nvme-rdma", "lnet", "iser", "fcoib")
+
 
 @contextlib.contextmanager
 def capture(host: Host, peer: Machine, file: Path) -> Iterator[None]:
@@ -36,5 +39,6 @@ def decode(file: Path, display_filter: str, fields: Sequence[str]) -> list[dict[
     selected = f"udp.dstport == {ROCE_PORT} && ({display_filter})"
     # In two passes, as Wireshark reads: only then does it know a connection at its request.
     options = ["-2", "-n", "-r", str(file), "-Y", selected, "-T", "fields", "-E", "occurrence=f"]
+    options += [f"--disable-protocol={name}" for name in _GUESSERS]
     tshark = Process(["tshark", *options, *(f"-e{field}" for field in fields)]).check()
     return [dict(zip(fields, row.split("\t"), strict=True)) for row in tshark.stdout.splitlines()]
