@@ -15,7 +15,7 @@ namespace anyverbs::netdirect {
 namespace {
 
 constexpr ULONG kMost = std::numeric_limits<int>::max();
-// Each connection asks many times, and listing them takes longer than all the rest of it.
+// Each connection asks many times, and listing them takes milliseconds under Wine.
 constexpr std::uint64_t kLifetimeOfInterfaces = 100 * kMillisecond;
 
 // Programs add one to a limit, to see that it is one.
